@@ -22,7 +22,7 @@ setup(
         "numpy>=1.24",
         "onnx>=1.16",
         "opencv-python-headless>=4.8",
-        "openvino>=2025.1",
+        "openvino>=2025.4",
         "pillow>=10",
         "pydantic>=2.5",
         "pyyaml>=5.4",

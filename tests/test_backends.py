@@ -15,6 +15,7 @@ from safetensors.numpy import save_file
 from md2e_core import BackendError, DepthEstimator, InputError, ModelError
 from md2e_core.backends import cpu, self_check, tensorrt
 from md2e_core.backends.build import graph_bytes
+from md2e_core.backends.cache import MAX_ENTRIES, Entry
 from md2e_core.backends.engines import entry_for
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.pytorch_cuda import Pipeline
@@ -207,6 +208,17 @@ def test_cache_entries_are_keyed_and_checked(copy, monkeypatch, tmp_path):
     assert entries[0].ready()
     entries[0].file.write_bytes(b"eng")
     assert not entries[0].ready()
+
+
+def test_the_cache_keeps_the_engines_used_last(monkeypatch, tmp_path):
+    monkeypatch.setenv("MD2E_CACHE", str(tmp_path))
+    *entries, newest = (Entry("cpu", number) for number in range(MAX_ENTRIES + 1))
+    for age, entry in enumerate(entries):
+        entry.store(b"engine")
+        os.utime(entry.folder, (age, age))
+    entries[0].note_use()
+    newest.store(b"engine")
+    assert [entry for entry in (*entries, newest) if not entry.ready()] == [entries[1]]
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,17 @@
 """Built engines on disk. An entry is whole or absent, whoever is killed and whoever else builds."""
 
 import hashlib
+import os
 import shutil
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
 from md2e_core.files import atomic, cache_folder, sha256
+
+MAX_ENTRIES = 32  # Each model, aspect ratio and upgrade adds one, of 30 MB or more.
 
 
 @cache
@@ -31,6 +35,10 @@ class Entry:
     def ready(self) -> bool:
         return self.file.is_file() and (self.folder / sha256(self.file)).exists()
 
+    def note_use(self) -> None:
+        with suppress(OSError):  # A robot's image may be read-only.
+            os.utime(self.folder)
+
     def rejection(self) -> str | None:
         """Why this engine failed its self-check, if it did."""
         note = self.folder / "rejected"
@@ -48,3 +56,15 @@ class Entry:
             staged.mkdir()
             for name, content in files.items():
                 (staged / name).write_bytes(content)
+        self._prune()
+
+    def _prune(self) -> None:
+        """Delete the entries that have gone unused the longest."""
+        used = {}
+        for entry in self.folder.parent.glob("[!.]*"):
+            with suppress(FileNotFoundError):  # Another builder may be pruning too.
+                if entry.is_dir():
+                    used[entry] = entry.stat().st_mtime
+        used.pop(self.folder, None)  # Not by its date: a robot's clock may have gone back.
+        for old in sorted(used, key=used.__getitem__)[: 1 - MAX_ENTRIES]:
+            shutil.rmtree(old, ignore_errors=True)

@@ -1,6 +1,5 @@
 """The CPU backend, on OpenVINO."""
 
-import io
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -18,7 +17,7 @@ CONVERTER = "openvino.tools.ovc"
 
 
 @cache
-def _core() -> Any:
+def _openvino() -> Any:
     # Importing OpenVINO's converter sends a usage report. OpenVINO carries on without it.
     blocked = sys.modules.setdefault(CONVERTER, None) is None  # type: ignore[arg-type]
     try:
@@ -26,7 +25,12 @@ def _core() -> Any:
     finally:
         if blocked:
             del sys.modules[CONVERTER]
-    return openvino.Core()
+    return openvino
+
+
+@cache
+def _core() -> Any:
+    return _openvino().Core()
 
 
 def _config(threads: int | None) -> dict[str, object]:
@@ -59,7 +63,9 @@ def evaluate(
 
 class CpuEngine:
     def __init__(self, file: Path, threads: int | None) -> None:
-        model = _core().import_model(io.BytesIO(file.read_bytes()), "CPU", _config(threads))
+        # The model uses these bytes in place. A stream's copies would be left as holes in the heap.
+        self._stored = _openvino().Tensor(np.fromfile(file, np.uint8), shared_memory=True)
+        model = _core().import_model(self._stored, "CPU", _config(threads))
         self._request = model.create_infer_request()
         self._image = self._request.get_tensor("image").data[0]
 

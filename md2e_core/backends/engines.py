@@ -44,7 +44,7 @@ class Engines:
 
     def get(self, shape: Shape) -> tuple[Engine, Target]:
         if shape not in self._loaded:
-            # Each takes about 150 MB, so keep only those that another camera is still using.
+            # Each takes about 130 MB, so keep only those that another camera is still using.
             newest = sorted(self._loaded, key=self._used.__getitem__)[1 - LOADED_SHAPES :]
             recent = [old for old in newest if self._used[old] > time.monotonic() - IDLE_AFTER]
             self._loaded = {old: self._loaded[old] for old in recent}
@@ -80,6 +80,7 @@ class Engines:
 
     def _compiled(self, target: Target) -> Engine:
         entry = entry_for(self.folder, target)
+        entry.note_use()
         if not entry.ready() and not entry.rejection():
             log.info("building and checking %s, once", target)
             arguments = [self.folder.path, target.backend, target.precision, *target.shape]
