@@ -1,7 +1,7 @@
 """Metric facts that a robot already has, turned into a correction that fades without them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,6 +49,15 @@ class AnchorStatus(NamedTuple):
     inliers: int = 0
     total: int = 0
     residual: float = math.nan  # The median miss, as a share of depth.
+
+
+def unused_notes(statuses: Mapping[str, AnchorStatus]) -> dict[str, str]:
+    """A line for the user on each anchor that had no effect."""
+    return {
+        name: f"the anchor {name} is not used ({status.state})"
+        for name, status in statuses.items()
+        if status.state != "active"
+    }
 
 
 class _Measurements(NamedTuple):

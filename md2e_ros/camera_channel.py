@@ -11,6 +11,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from md2e_core import DepthEstimator, DepthFrame, DepthStream, InputError, Masking
+from md2e_core.anchors import AnchorStatus, unused_notes
 from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
 from md2e_core.messages.images import decode_image, stamp_seconds
 from md2e_core.messages.outputs import TOPICS, Outputs
@@ -175,9 +176,8 @@ class CameraChannel:
             )
 
     def _describe_anchors(self, missing: dict[str, str]) -> None:
-        states = {
-            name: (why, 0, 0, float("nan")) for name, why in missing.items()
-        } | self._stream.anchor_status
+        states = {name: AnchorStatus(why) for name, why in missing.items()}
+        states |= self._stream.anchor_status
         values = {
             key: value for key, value in self._health.values.items() if not key.startswith("anchor")
         }
@@ -187,8 +187,8 @@ class CameraChannel:
                 f"anchor.{name}.inliers": f"{inliers}/{total}",
                 f"anchor.{name}.residual": residual,
             }
-            if state != "active":
-                self._health.fault(f"anchor {name}", f"the anchor {name} is not used ({state})")
+        for name, note in unused_notes(states).items():
+            self._health.fault(f"anchor {name}", note)
         self._health.values = values | {"anchor_scale": self._stream.anchor_scale}
 
     def status(self) -> DiagnosticStatus:

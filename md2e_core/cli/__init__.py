@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from md2e_core.errors import Md2eError
+from md2e_core.memory import reuse_large_buffers
 
 COMMANDS = (
     "infer",
@@ -26,6 +27,7 @@ def guarded(run: Callable[[], int | None]) -> int:
     """The exit status of `run`, with what a user can put right said in one line."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("md2e").setLevel(logging.INFO)
+    reuse_large_buffers()
     try:
         return run() or 0
     except (Md2eError, OSError) as error:

@@ -3,22 +3,28 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from md2e_core import DepthStream, InputError, Masking
+from md2e_core.anchors import AnchorStatus, unused_notes
 from md2e_core.cli import options
 from md2e_core.files import atomic, require_new
 from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
 from md2e_core.messages.images import decode_image, stamp_seconds
-from md2e_core.messages.outputs import TOPICS, Outputs
+from md2e_core.messages.outputs import TOPICS, Fields, Outputs
 from md2e_core.pointcloud import CloudSettings
+from md2e_core.prefetch import prefetched
 from md2e_core.stream import StreamSettings
 
 DEFAULT_TOPICS = ("depth/image", "depth/camera_info", "points")
 MAX_NOTES = 20
+STRETCH_BYTES = 8_000_000
+Recorded = tuple[Any, int, bytes]  # Connection, time and data.
+Addition = tuple[str, str, int, Any, Fields]  # As `BagWriter.add` takes them.
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -67,6 +73,7 @@ class _Converter:
         from md2e_core.bags import IMAGE_TYPES, choose_topic, first_message
 
         self.arguments, self.notes, self.done = arguments, Counter[str](), 0
+        self.reader = reader
         self.masking, self.cloud = (
             options.settings(arguments, Masking),
             options.settings(arguments, CloudSettings),
@@ -105,29 +112,51 @@ class _Converter:
             is_rectified(self.image_topic),
             self.arguments.horizontal_fov,
         )
-        anchors, unused = self.anchors.around(stamp, image.header.frame_id)
+        anchors, missing = self.anchors.around(stamp, image.header.frame_id)
         frame = self.stream.step(rgb, stamp, camera, anchors=anchors)
-        unused |= {
-            name: s.state for name, s in self.stream.anchor_status.items() if s.state != "active"
-        }
-        for text in filter(
-            None,
-            (
-                fault,
-                frame.problem,
-                *(f"the anchor {name} was not used ({why})" for name, why in unused.items()),
-            ),
-        ):
+        states = {name: AnchorStatus(why) for name, why in missing.items()}
+        unused = unused_notes(states | self.stream.anchor_status)
+        for text in filter(None, (fault, frame.problem, *unused.values())):
             self.note(text)
         self.done += 1
         return Outputs(
             frame, self.masking, self.cloud, self.stream.estimator.model.spec.relative_error
         )
 
+    def additions(self, messages: list[Recorded]) -> list[Addition]:
+        """The new messages for a stretch of the bag, which all follow its last one."""
+        from rosbags.highlevel import AnyReaderError
+
+        read, added = self.reader.deserialize, []
+        for connection, time, data in messages:
+            try:
+                if connection.topic == self.info_topic:
+                    self.info = read(data, connection.msgtype)
+                elif connection.topic in self.anchors.topics:
+                    self.anchors.note(connection.topic, read(data, connection.msgtype))
+                elif connection.topic == self.image_topic:
+                    outputs = self.outputs(image := read(data, connection.msgtype))
+                    for name, topic in self.added.items():
+                        kind, fields = TOPICS[name]
+                        added.append((topic, kind, time, image.header, fields(outputs)))
+            except (InputError, AnyReaderError) as error:
+                self.note(f"a message on {connection.topic} was refused: {error}")
+        return added
+
+
+def _stretches(messages: Iterable[Recorded], image_topic: str) -> Iterator[list[Recorded]]:
+    """The bag, cut after each image, so that one is written while the next is inferred."""
+    stretch, size = [], 0
+    for message in messages:
+        stretch.append(message)
+        size += len(message[2]) + 200  # About what Python needs to hold one.
+        if message[0].topic == image_topic or size > STRETCH_BYTES:
+            yield stretch
+            stretch, size = [], 0
+    yield stretch
+
 
 def run(arguments: Namespace) -> int:
-    from rosbags.highlevel import AnyReaderError
-
     from md2e_core.bag_writer import BagWriter
     from md2e_core.bags import open_bag
 
@@ -142,25 +171,15 @@ def run(arguments: Namespace) -> int:
         converter = _Converter(arguments, reader)
         with atomic(output) as staged, BagWriter(staged, storage) as writer:
             copies = writer.copy_connections(reader)
-            for connection, time, data in tqdm(
+            messages = tqdm(
                 reader.messages(), total=reader.message_count, unit="message", disable=None
-            ):
-                writer.write(copies[connection.id], time, data)
-                try:
-                    if connection.topic == converter.info_topic:
-                        converter.info = reader.deserialize(data, connection.msgtype)
-                    elif connection.topic in converter.anchors.topics:
-                        converter.anchors.note(
-                            connection.topic, reader.deserialize(data, connection.msgtype)
-                        )
-                    elif connection.topic == converter.image_topic:
-                        image: Any = reader.deserialize(data, connection.msgtype)
-                        outputs = converter.outputs(image)
-                        for name, topic in converter.added.items():
-                            kind, fields = TOPICS[name]
-                            writer.add(topic, kind, time, image.header, fields(outputs))
-                except (InputError, AnyReaderError) as error:
-                    converter.note(f"a message on {connection.topic} was refused: {error}")
+            )
+            stretches = _stretches(messages, converter.image_topic)
+            for stretch, converting in prefetched(converter.additions, stretches, ahead=1):
+                for connection, time, data in stretch:
+                    writer.write(copies[connection.id], time, data)
+                for addition in converting.result():
+                    writer.add(*addition)
     for text, count in converter.notes.most_common():
         print(f"{count} times: {text}", file=sys.stderr)
     print(

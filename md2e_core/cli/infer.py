@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from md2e_core import Camera, DepthFrame, DepthStream, InputError, Masking
+from md2e_core.anchors import unused_notes
 from md2e_core.cli import options
 from md2e_core.cli.inputs import Input, Video, list_inputs
 from md2e_core.pictures import read_picture, to_uint16, write_picture
@@ -117,11 +118,7 @@ class _Job:
 
     def _picture(self, item: Input, rgb: np.ndarray) -> Iterator[_Result]:
         frame = self._step(rgb, 0.0)
-        unused = [
-            f"the {name} anchor is not used ({s.state})"
-            for name, s in self.stream.anchor_status.items()
-            if s.state != "active"
-        ]
+        unused = unused_notes(self.stream.anchor_status).values()
         for note in filter(None, (frame.problem, *unused)):
             tqdm.write(f"{item.source}: {note}", sys.stderr)
         yield _Result(frame, self.arguments.output / item.stem)

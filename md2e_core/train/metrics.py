@@ -1,7 +1,10 @@
 """Depth errors of one picture, and the benchmarks' protocols."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -10,6 +13,7 @@ from md2e_core.resize import resize_map
 
 BANDS = (0, 1, 2, 4, 8, 16, 32, 64)  # Where each begins, in metres.
 MIN_DEPTH = 1e-3
+CHUNK = 1 << 16  # Pixels scored at a time, so that the many passes stay in the CPU's cache.
 BOUNDARY_RATIOS = np.linspace(1.05, 1.25, 5)
 
 
@@ -47,24 +51,29 @@ def depth_errors(depth: np.ndarray, truth: np.ndarray, source: str) -> dict[str,
     predicted = resize_map(depth, truth.shape)[scored].clip(MIN_DEPTH, protocol.max_depth)
     actual = truth[scored]
     ratio = predicted / actual
+    scale = float(np.median(ratio, overwrite_input=True))
+    totals: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    for start in range(0, len(actual), CHUNK):
+        part = slice(start, start + CHUNK)
+        for name, values in _pixel_errors(predicted[part], actual[part], scale):
+            totals[name] += values.sum(), len(values)
+    errors = {name: float(total / count) for name, (total, count) in totals.items()}
+    return errors | {"rmse": math.sqrt(errors["rmse"]), "scale": scale}
+
+
+def _pixel_errors(
+    predicted: np.ndarray, actual: np.ndarray, scale: float
+) -> Iterator[tuple[str, np.ndarray]]:
+    ratio = predicted / actual
     worse, relative = np.maximum(ratio, 1 / ratio), np.abs(ratio - 1)
-    scale = np.median(ratio)
-    errors = {
-        "abs_rel": relative.mean(),
-        "rmse": np.sqrt(np.square(predicted - actual).mean()),
-        "log10": np.log10(worse).mean(),
-        **{f"delta{n}": (worse < 1.25**n).mean() for n in (1, 2, 3)},
-        "abs_rel_aligned": np.abs(ratio / scale - 1).mean(),
-        "scale": scale,
-    }
-    # The bands' edges are powers of two, so a depth's binary exponent is its band.
-    bands = np.frexp(actual)[1].clip(0, len(BANDS) - 1).astype(np.intp)
-    for near, total, count in zip(
-        BANDS, np.bincount(bands, relative), np.bincount(bands), strict=False
-    ):
-        if count:
-            errors[f"band_{near}"] = total / count
-    return {name: float(value) for name, value in errors.items()}
+    yield "abs_rel", relative
+    yield "rmse", np.square(predicted - actual)
+    yield "log10", np.log10(worse)
+    yield from ((f"delta{n}", (worse < 1.25**n).astype(np.float32)) for n in (1, 2, 3))
+    yield "abs_rel_aligned", np.abs(ratio / scale - 1)
+    for near, far in pairwise((*BANDS, math.inf)):
+        if (inside := (actual >= near) & (actual < far)).any():
+            yield f"band_{near}", relative[inside]
 
 
 def boundary_f1(depth: np.ndarray, truth: np.ndarray, tolerance: int = 2) -> float:
