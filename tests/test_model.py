@@ -14,6 +14,8 @@ from md2e_core.train.losses import (
     LossWeights,
     Objective,
     balanced_cross_entropy,
+    relative_error,
+    ripple,
     scale_invariant,
 )
 
@@ -93,6 +95,20 @@ def test_loss_values():
     logit, labels = torch.tensor([[[2.0, 0, 0, 0]]]), torch.tensor([[[True, False, False, False]]])
     expected = (np.log1p(np.exp(-2)) + np.log(2)) / 2
     assert float(balanced_cross_entropy(logit, labels, labels | True)) == pytest.approx(expected)
+
+
+def test_the_relative_loss_is_abs_rel_and_then_grows_slowly():
+    ratios = torch.tensor([0.5, 1, 2, np.e**3])
+    assert relative_error(ratios.log()).tolist() == pytest.approx([0.5, 0, 1, 3 * np.e - 1])
+
+
+def test_ripples_are_flattened_and_planes_and_edges_left():
+    plane = 1 / (0.05 + 0.01 * torch.arange(28.0)[:, None] + 0.002 * torch.arange(28.0))[None]
+    assert float(ripple(plane)) < 1e-6
+    assert float(ripple(plane * (1 + 0.02 * torch.arange(28.0).sin()))) > 0.01
+    step = torch.ones(1, 28, 28).index_fill(2, torch.arange(14), 2).requires_grad_()
+    ripple(step).backward()
+    assert not step.grad.any()
 
 
 @pytest.fixture(scope="module")

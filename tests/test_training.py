@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from md2e_core import Camera, DepthEstimator, InputError, Md2eError, ModelError, hub
 from md2e_core.cli import main
 from md2e_core.spec import PRESETS
-from md2e_core.train.augment import Augmentation, augment
+from md2e_core.train.augment import Augmentation, augment, stretched
 from md2e_core.train.batches import Batches
 from md2e_core.train.loop import train
 from md2e_core.train.losses import Objective
@@ -199,6 +199,23 @@ def test_augmented_views_keep_true_distance_and_registration(sparse, seed):
     known = np.isfinite(distance)
     assert np.minimum(abs(distance / 3 - 1), abs(distance / 6 - 1))[known].max() < 0.006
     assert ((distance > 4) == (view.rgb[::2, ::2, 0] > 127))[known].mean() > 0.96
+
+
+def test_stretching_keeps_widths_and_heights(photo, frame):
+    rgb, depth, camera = stretched(
+        Truth(photo, frame.depth, frame.camera), (0.7, 0.7), np.random.default_rng(0)
+    )
+    expected = frame.camera.unproject(frame.depth) * (1, 1, 0.7)
+    np.testing.assert_allclose(camera.unproject(depth), expected, rtol=1e-5, atol=1e-6)
+    assert rgb is photo
+
+
+def test_a_source_has_its_own_zoom(rendered):
+    def log_focals(zoom):
+        changes = {"data": [{"path": rendered, "zoom": zoom}], "augmentation": {"zoom_chance": 1}}
+        return Batches(read_recipe(SMOKE, changes), Path(), 2)[0][0].log_focal
+
+    assert float(log_focals([3, 3]) - log_focals([1, 1])) == pytest.approx(np.log(3), abs=1e-5)
 
 
 def test_rendering_is_seeded_and_exact(rendered):

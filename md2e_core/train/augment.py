@@ -1,6 +1,7 @@
 """Augmentation that makes a new camera of a real frame."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,17 +10,19 @@ from pydantic import Field, PositiveFloat
 from md2e_core.camera import Camera
 from md2e_core.resize import Shape, resize_image
 from md2e_core.spec import Strict
+from md2e_core.train.readers.source import Zoom
 from md2e_core.train.sample import Truth
 
 SPARSE_BELOW = 0.3  # Share of pixels with depth under which they are moved as points.
 
 
 class Augmentation(Strict):
-    zoom: tuple[float, float] = (0.85, 2.0)  # Of the focal length; under 1 pads the picture.
+    zoom: Zoom = (0.85, 2.0)
     zoom_chance: float = Field(0.6, ge=0, le=1)
     roll: float = Field(5.0, ge=0, le=180)  # Degrees.
     flip: bool = True
     colour: float = Field(1.0, ge=0, le=2)  # Strength of exposure and colour changes.
+    sharpness: float = Field(0.0, ge=0, le=1)  # Of random blurring and sharpening.
     damage_chance: float = Field(0.12, ge=0, le=1)  # Of each of blur, noise and JPEG.
     aspect_chance: float = Field(0.25, ge=0, le=1)  # Of a batch getting one of these:
     aspects: tuple[PositiveFloat, ...] = Field(
@@ -36,6 +39,20 @@ def trimmed(truth: Truth, border: int) -> Truth:
     rgb = rgb[border:-border, border:-border]
     depth = depth[inset : depth.shape[0] - inset, inset : depth.shape[1] - inset]
     return Truth(rgb, depth, camera and camera.cropped(border, border, *rgb.shape[1::-1]))
+
+
+def stretched(truth: Truth, span: Zoom, rng: np.random.Generator) -> Truth:
+    """The same picture through another lens, of a world stretched along the axis to match.
+
+    Widths, heights and the camera's height stay true. No crop can give a wider lens, and this can.
+    """
+    factor, (rgb, depth, camera) = _log_uniform(span, rng), truth
+    camera = camera and replace(camera, fx=factor * camera.fx, fy=factor * camera.fy)
+    return Truth(rgb, factor * depth, camera)
+
+
+def _log_uniform(span: Zoom, rng: np.random.Generator) -> float:
+    return math.exp(rng.uniform(*np.log(span)))
 
 
 def reproject(truth: Truth, view: Camera, rotation: np.ndarray, stride: int, border: int) -> Truth:
@@ -90,7 +107,7 @@ def augment(
     height, width = truth.rgb.shape[:2]
     # Without intrinsics any centred lens serves: the turns below are then nearly shifts.
     camera = truth.camera or Camera.centred(width, height, 2.0 * width)
-    zoom = math.exp(rng.uniform(*np.log(how.zoom))) if rng.random() < how.zoom_chance else 1.0
+    zoom = _log_uniform(how.zoom, rng) if rng.random() < how.zoom_chance else 1.0
     scale = zoom * max(shape[0] / height, shape[1] / width)
     view = Camera.centred(shape[1], shape[0], scale * math.sqrt(camera.fx * camera.fy))
 
@@ -106,11 +123,16 @@ def augment(
 
     border = int(rng.choice([cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_CONSTANT]))
     rgb, depth, _ = reproject(truth._replace(camera=camera), view, rotation, stride, border)
-    return Truth(
-        _damage(_recolour(rgb, how.colour, rng), how.damage_chance, rng),
-        depth,
-        truth.camera and view,
-    )
+    rgb = _recolour(_refocus(rgb, how.sharpness, rng), how.colour, rng)
+    return Truth(_damage(rgb, how.damage_chance, rng), depth, truth.camera and view)
+
+
+def _refocus(rgb: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
+    """Zooming blurs a picture, so the model would learn that a sharp one has a wide lens."""
+    if not strength:
+        return rgb
+    amount = strength * rng.uniform(-1, 1.5)
+    return cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (5, 5), 0.9), -amount, 0)
 
 
 def _recolour(rgb: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

@@ -8,15 +8,16 @@ import numpy as np
 import torch
 
 from md2e_core.errors import InputError
-from md2e_core.resize import network_shape
-from md2e_core.train.augment import augment, trimmed
+from md2e_core.resize import Shape, network_shape
+from md2e_core.train.augment import augment, stretched, trimmed
 from md2e_core.train.losses import Batch
-from md2e_core.train.readers import list_samples
+from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import Recipe
 from md2e_core.train.sample import Sample, Truth
 from md2e_core.train.sky import with_sky
 
 ATTEMPTS = 50
+PANORAMA = 2.5  # The aspect ratio at which one begins.
 SIZE_RUN = 8  # Batches in a row of one size, so that no process waits for another's larger one.
 
 
@@ -38,7 +39,7 @@ class Batches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
         drawn = [self._draw(source, rng, faults)]
         height, width = drawn[0][1].rgb.shape[:2]
         # A panorama shares its batch with its own kind: others would be cropped to a strip.
-        panorama = width > 2.5 * height
+        panorama = width > PANORAMA * height
         while len(drawn) < self.recipe.batch:
             other = source if panorama else rng.choice(len(self.shares), p=self.shares)
             drawn.append(self._draw(other, rng, faults))
@@ -47,25 +48,32 @@ class Batches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
         sizes = self.recipe.train_tokens or list(self.recipe.tokens.values())
         tokens = sizes[number // SIZE_RUN % len(sizes)]
         shape = network_shape((height, width), tokens)
-        views = [augment(truth, shape, self.stride, how, rng) for _, truth in drawn]
+        views = [self._view(truth, entry, shape, rng) for _, truth, entry in drawn]
         focals = [view.camera.fx if view.camera else math.nan for view in views]
         batch = Batch(
             rgb=torch.from_numpy(np.stack([view.rgb for view in views])),
             depth=torch.from_numpy(np.stack([view.depth for view in views])),
-            dense=torch.tensor([sample.dense for sample, _ in drawn]),
+            dense=torch.tensor([sample.dense for sample, _, _ in drawn]),
             log_focal=(torch.tensor(focals) / math.sqrt(shape[0] * shape[1])).log(),
         )
         return batch, faults
 
+    def _view(self, truth: Truth, entry: Source, shape: Shape, rng: np.random.Generator) -> Truth:
+        how = self.recipe.augmentation
+        if entry.stretch and shape[1] <= PANORAMA * shape[0]:  # A panorama keeps its wide lens.
+            truth = stretched(truth, entry.stretch, rng)
+        how = how.model_copy(update={"zoom": entry.zoom or how.zoom})
+        return augment(truth, shape, self.stride, how, rng)
+
     def _draw(
         self, source: int, rng: np.random.Generator, faults: list[str]
-    ) -> tuple[Sample, Truth]:
+    ) -> tuple[Sample, Truth, Source]:
         samples, entry = self.samples[source], self.recipe.data[source]
         for _ in range(ATTEMPTS):
             sample = samples[rng.integers(len(samples))]
             try:
                 truth = trimmed(sample.load(), entry.trim)
-                return sample, with_sky(truth) if entry.find_sky else truth
+                return sample, with_sky(truth) if entry.find_sky else truth, entry
             except InputError as error:
                 faults.append(str(error))
         raise InputError(f"{ATTEMPTS} samples in a row are unreadable; the last: {faults[-1]}")

@@ -13,6 +13,7 @@ from md2e_core.model.network import Network, Raw
 from md2e_core.spec import Strict
 
 SCALE_INVARIANCE = 0.85
+LARGEST_RIPPLE = 0.1  # A sharper bend in inverse depth is taken for a real edge.
 
 
 class LossWeights(Strict):
@@ -23,7 +24,9 @@ class LossWeights(Strict):
     depth: Weight = 100.0
     consistency: Weight = 1.0
     absolute: Weight = 0.0
+    relative: Weight = 0.0
     gradient: Weight = 0.0
+    flatness: Weight = 0.0
     sky: Weight = 1.0
     error: Weight = 1.0
     focal: Weight = 1.0
@@ -65,6 +68,20 @@ def gradient_mismatch(log_error: Tensor, known: Tensor) -> Tensor:
     return torch.stack(terms).mean()
 
 
+def relative_error(log_error: Tensor) -> Tensor:
+    """AbsRel, which is harder on too far than on too near. Past e times too far it grows slowly."""
+    return log_error.clamp(max=1).expm1().abs() + math.e * (log_error - 1).relu()
+
+
+def ripple(depth: Tensor) -> Tensor:
+    """How far (N, H, W) depth bends away from planes, on which inverse depth is linear."""
+    inverse, terms = 1 / depth, []
+    for lines in (inverse, inverse.mT):
+        before, middle, after = lines[:, :-4], lines[:, 2:-2], lines[:, 4:]
+        terms.append(((before + after) / middle - 2).abs().clamp(max=LARGEST_RIPPLE).mean())
+    return torch.stack(terms).mean()
+
+
 class Objective(nn.Module):
     """The network with its losses, as one module so that DDP sees every parameter."""
 
@@ -96,7 +113,9 @@ class Objective(nn.Module):
         return {
             "depth": scale_invariant(log_error, known),
             "absolute": masked_mean(log_error.abs(), known),
+            "relative": masked_mean(relative_error(log_error), known),
             "gradient": gradient_mismatch(log_error, known),
+            "flatness": ripple(raw.depth),
             "sky": masked_mean(sky_loss, labelled),
             "error": masked_mean(laplace, known),
             "focal": ((raw.log_focal - batch.log_focal.nan_to_num()).abs() * calibrated).mean(),

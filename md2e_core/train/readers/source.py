@@ -23,6 +23,7 @@ Format = Literal[
     "ddad",
     "cityscapes",
 ]
+Zoom = tuple[PositiveFloat, PositiveFloat]  # Of the focal length; under 1 pads the picture.
 
 
 class Source(Strict):
@@ -34,6 +35,8 @@ class Source(Strict):
     every: PositiveInt = 1
     trim: NonNegativeInt = 0  # Pixels cut from each side of the picture.
     find_sky: bool = False  # Label sky by rule, in outdoor lidar frames.
+    zoom: Zoom | None = None  # In place of the augmentation's.
+    stretch: Zoom | None = None  # Of focal length and depth together.
     depth_scale: PositiveFloat | None = None  # Units per metre, where the format does not say.
     image_topic: str | None = None
     depth_topic: str | None = None
