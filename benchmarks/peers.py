@@ -1,7 +1,7 @@
-"""Our whole call against the peers' bare networks, timed in turns on this machine's CPU.
+"""Our whole call against the peers' bare networks, timed in turns on this machine.
 
-Needs `pip install transformers ultralytics`. Peers get random weights, which time the same, and
-run in FP32 on OpenVINO and on ONNX Runtime; the faster is reported.
+Needs `pip install transformers ultralytics onnxruntime`. Peers get random weights, which time the
+same. On the CPU they run in FP32 on OpenVINO and on ONNX Runtime, and the faster is reported.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import numpy as np
 
 from md2e_core import DepthEstimator
 from md2e_core.backends import cpu
+from md2e_core.backends.choice import obstacle
 from md2e_core.backends.self_check import check_picture
 from md2e_core.files import cache_folder
 from md2e_core.hardware import description
@@ -24,6 +25,7 @@ from md2e_core.tables import table
 DEPTH_ANYTHING, YOLO = "Depth Anything V2 Small", "YOLO26n-depth"
 PEERS = [(DEPTH_ANYTHING, 518, 686), (DEPTH_ANYTHING, 238, 322), (YOLO, 576, 768), (YOLO, 256, 320)]
 SECONDS_A_TURN = 0.4
+Run = Callable[[], object]
 
 
 def _network(name: str) -> Any:
@@ -55,7 +57,7 @@ def _exported(name: str, height: int, width: int) -> Path:
     return path
 
 
-def _runs(name: str, height: int, width: int) -> dict[str, Callable[[], object]]:
+def _cpu_runs(name: str, height: int, width: int) -> dict[str, Run]:
     import onnxruntime
 
     path, image = (
@@ -75,32 +77,55 @@ def _runs(name: str, height: int, width: int) -> dict[str, Callable[[], object]]
     }
 
 
+def _gpu_runs(name: str, height: int, width: int) -> dict[str, Run]:
+    """One CUDA graph in FP16. Unlike ours, it neither uploads nor downloads."""
+    import torch
+
+    network = _network(name).eval().requires_grad_(False).cuda().half()
+    image = torch.rand(1, 3, height, width).cuda().half()
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        network(image)
+    with torch.cuda.graph(graph, stream=stream):
+        network(image)
+
+    def run(*_read_by_the_graph: object) -> None:
+        graph.replay()
+        torch.cuda.synchronize()
+
+    return {"torch fp16": partial(run, network, image)}
+
+
+def _our_runs(backend: str, precision: str) -> dict[tuple[str, str], Run]:
+    rgb, runs = check_picture((480, 640)), {}
+    for label, setting, chosen in (
+        ("default", "default", precision),
+        ("fast", "fast", precision),
+        ("default in FP32", "default", "fp32"),
+    ):
+        estimator = DepthEstimator(backend=backend, precision=chosen, setting=setting)
+        estimator(rgb)
+        key = f"md2e {label}, whole call at 480x640", f"{backend} {estimator.precision}"
+        runs[key] = partial(lambda own: own(rgb).depth, estimator)
+    return dict(runs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=8)
-    turns, rgb = parser.parse_args().turns, check_picture((480, 640))
-    runs: dict[tuple[str, str], Callable[[], object]] = {}
-    for label, options in {
-        "default": {},
-        "fast": {"setting": "fast"},
-        "default in FP32": {"precision": "fp32"},
-    }.items():
-        estimator = DepthEstimator(
-            backend="cpu",
-            setting=options.get("setting", "default"),
-            precision=options.get("precision", "auto"),
-        )
-        runs[f"md2e {label}, whole call at 480x640", "OpenVINO"] = partial(
-            lambda e: e(rgb).depth, estimator
-        )
+    parser.add_argument("--gpu", action="store_true", help="both sides in torch, on CUDA graphs")
+    arguments = parser.parse_args()
+    if arguments.gpu and (fault := obstacle("torch", on_gpu=True)):
+        parser.error(fault)
+    runs = _our_runs("torch", "fp16") if arguments.gpu else _our_runs("cpu", "auto")
+    peer_runs = _gpu_runs if arguments.gpu else _cpu_runs
     for name, height, width in PEERS:
-        runs |= {
-            (f"{name}, {height}x{width}", runtime): run
-            for runtime, run in _runs(name, height, width).items()
-        }
+        for runtime, run in peer_runs(name, height, width).items():
+            runs[f"{name}, {height}x{width}", runtime] = run
 
     times: dict[tuple[str, str], list[float]] = {key: [] for key in runs}
-    for _ in range(turns):
+    for _ in range(arguments.turns):
         for key, run in runs.items():
             time.sleep(0.1)  # Until the last runtime's threads stop spinning.
             run()
