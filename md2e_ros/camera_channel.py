@@ -49,7 +49,8 @@ class CameraChannel:
         anchors: AnchorInputs,
     ) -> None:
         self.active = False
-        self._node, self._parameters, self._anchors = node, parameters, anchors
+        self._node, self._anchors = node, anchors
+        self._parameters = parameters.of_camera(name)
         self._stream = DepthStream(estimator)
         self._info: CameraInfo | None = None
         self._health = Health(
@@ -166,7 +167,7 @@ class CameraChannel:
         }
         if frame.problem:
             self._health.fault("picture", f"no depth is given, as {frame.problem}")
-        elif frame.focal_ratio is None:
+        elif frame.focal_conflict:
             self._health.fault(
                 "conflict",
                 f"{origin} gives a field of view of {used.horizontal_fov:.0f} degrees, but the "

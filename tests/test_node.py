@@ -263,7 +263,7 @@ def test_the_lifecycle(start, photo):
 
 def test_several_cameras_share_one_model(start, photo, frame, estimator):
     robot = (
-        start("cameras:=[front,rear]")
+        start("cameras:=[front,rear]", "frame_id:=shared", "rear.frame_id:=behind")
         .listen("depth/image", camera="front/")
         .listen("depth/image", camera="rear/")
     )
@@ -273,6 +273,16 @@ def test_several_cameras_share_one_model(start, photo, frame, estimator):
     assert distance({"depth/image": answers["front/depth/image"]}, frame) < 1e-4
     assert distance({"depth/image": answers["rear/depth/image"]}, estimator(photo[:, ::-1])) < 1e-4
     assert robot.log.read_text().count("running on") == 1
+    assert [answer.header.frame_id for answer in answers.values()] == ["shared", "behind"]
+    assert "there is no parameter" not in robot.log.read_text()
+
+    assert robot.set("rear.min_range", 50).successful
+    assert "camera rear" in robot.set("max_range", 40).reason
+    front, rear = robot.show(
+        encode(photo), "front/image", {"rear/image": robot.picture(encode(photo))}
+    ).values()
+    assert np.isfinite(depth_of({"depth/image": front})).mean() > 0.5
+    assert not np.isfinite(depth_of({"depth/image": rear})).any()
 
 
 def test_it_recovers_when_its_backend_fails(start, photo, frame):
