@@ -67,10 +67,14 @@ class DepthFrame:
         )
 
     @property
-    def focal_ratio(self) -> float | None:
-        """`camera`'s focal length over the estimate; None if it looks like another camera's."""
-        ratio = math.sqrt(self.camera.fx * self.camera.fy) / self.estimated_camera.fx
-        return ratio if 1 / FOCAL_CONFLICT < ratio < FOCAL_CONFLICT else None
+    def focal_ratio(self) -> float:
+        """`camera`'s focal length over the estimate."""
+        return math.sqrt(self.camera.fx * self.camera.fy) / self.estimated_camera.fx
+
+    @property
+    def focal_conflict(self) -> bool:
+        """Whether `camera` looks like another camera's."""
+        return not 1 / FOCAL_CONFLICT < self.focal_ratio < FOCAL_CONFLICT
 
     def masked_depth(self, masking: Masking = DEFAULT_MASKING) -> np.ndarray:
         """Float32 (H, W) as in REP 117: NaN unknown, +Inf sky or too far, -Inf too near."""

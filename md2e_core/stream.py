@@ -10,7 +10,7 @@ from pydantic import Field
 from md2e_core.anchors import Anchor, Anchoring, AnchorStatus
 from md2e_core.camera import Camera
 from md2e_core.estimator import DepthEstimator
-from md2e_core.frame import DepthFrame
+from md2e_core.frame import FOCAL_CONFLICT, DepthFrame
 from md2e_core.spec import Strict
 from md2e_core.steady import ScaleSteadier
 
@@ -89,8 +89,9 @@ class DepthStream:
             if self._steadier.cut:
                 self._forget_scene()
             frame = self._settled(frame, estimated=camera is None)
-        if settings.use_focal_length and (ratio := frame.focal_ratio) is not None:
-            gain *= ratio**FOCAL_TRUST
+        # A very wide lens conflicts with the estimate too, so doubt stops only a move further away.
+        if settings.use_focal_length and frame.focal_ratio < FOCAL_CONFLICT:
+            gain *= max(frame.focal_ratio, 1 / FOCAL_CONFLICT) ** FOCAL_TRUST
         frame = frame.corrected(gain)
         return frame.corrected(
             self._anchoring.gain(frame, anchors, settings.camera_height, interval)

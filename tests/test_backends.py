@@ -216,7 +216,7 @@ def test_the_cache_keeps_the_engines_used_last(monkeypatch, tmp_path):
     for age, entry in enumerate(entries):
         entry.store(b"engine")
         os.utime(entry.folder, (age, age))
-    entries[0].note_use()
+    assert entries[0].ready()
     newest.store(b"engine")
     assert [entry for entry in (*entries, newest) if not entry.ready()] == [entries[1]]
 

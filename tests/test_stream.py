@@ -136,7 +136,8 @@ def test_a_break_in_the_stream_resets_it(estimator, photo, frame, event):
 
 
 @pytest.mark.parametrize(
-    ("ratio", "use", "gain"), [(1.44, True, 1.2), (1.44, False, 1), (3, True, 1)]
+    ("ratio", "use", "gain"),
+    [(1.44, True, 1.2), (1.44, False, 1), (3, True, 1), (0.3, True, 0.5**0.5)],
 )
 def test_a_known_focal_length_corrects_scale(estimator, photo, frame, ratio, use, gain):
     camera = Camera.centred(640, 480, ratio * frame.camera.fx)

@@ -33,11 +33,10 @@ class Entry:
         return FileLock(self.folder.with_suffix(".lock"))
 
     def ready(self) -> bool:
-        return self.file.is_file() and (self.folder / sha256(self.file)).exists()
-
-    def note_use(self) -> None:
-        with suppress(OSError):  # A robot's image may be read-only.
+        """Asking counts as a use, which keeps the entry from being pruned."""
+        with suppress(OSError):  # It may be absent, or on a read-only disk.
             os.utime(self.folder)
+        return self.file.is_file() and (self.folder / sha256(self.file)).exists()
 
     def rejection(self) -> str | None:
         """Why this engine failed its self-check, if it did."""

@@ -80,7 +80,6 @@ class Engines:
 
     def _compiled(self, target: Target) -> Engine:
         entry = entry_for(self.folder, target)
-        entry.note_use()
         if not entry.ready() and not entry.rejection():
             log.info("building and checking %s, once", target)
             arguments = [self.folder.path, target.backend, target.precision, *target.shape]
