@@ -33,8 +33,7 @@ def test_the_shipped_weights_give_metres_on_a_real_photograph(setting):
     rgb, truth, _ = motorcycle()
     depth = DepthEstimator(setting=setting)(rgb[:, 37:704]).depth
     errors = depth_errors(depth, truth[:, 37:704], "middlebury")
-    # A guard against broken weights. Their scale on this narrow lens is known to be poor.
-    assert 0.65 < errors["scale"] < 1.5 and errors["abs_rel_aligned"] < 0.2
+    assert errors["abs_rel"] < 0.25
 
 
 def test_sky_is_infinite_and_the_ground_is_not(estimator):

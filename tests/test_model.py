@@ -146,3 +146,9 @@ def test_where_gradients_flow(objective, photo, term, reached, spared):
 def test_only_dense_depth_gives_edge_losses(objective, photo):
     dense, sparse = (set(objective(stepped_batch(photo, kind))[1]) for kind in (True, False))
     assert dense - sparse == {"edge", "score", "consistency"}
+
+
+def test_frames_without_labels_take_their_edges_from_predicted_depth(objective, photo):
+    own = Objective(objective.network, LossWeights(own_edge=1), None)
+    dense, sparse = (own(stepped_batch(photo, kind))[1]["own_edge"] for kind in (True, False))
+    assert dense == 0 < sparse

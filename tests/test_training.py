@@ -23,7 +23,7 @@ from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import read_recipe
 from md2e_core.train.render.frames import rendered_frames
 from md2e_core.train.sample import Truth
-from md2e_core.train.sky import with_sky
+from md2e_core.train.sky import SOLID, with_sky
 from md2e_core.train.start import starting_network
 from md2e_core.train.state import TrainingState
 
@@ -233,7 +233,9 @@ def test_sky_is_found_above_and_not_on_a_white_wall():
     rgb, depth = np.full((60, 90, 3), 60, np.uint8), np.full((60, 90), np.nan, np.float32)
     rgb[:20, :30], rgb[:50, 60:], rgb[40:, :30] = (120, 170, 240), 255, 255
     depth[30:35:2, ::2] = 9
-    rows, columns = np.nonzero(np.isinf(with_sky(Truth(rgb, depth)).depth))
+    labels = with_sky(Truth(rgb, depth)).depth
+    assert (labels[:21:3, 33:57:3] == SOLID).all() and (labels[30:35:2, ::2] == 9).all()
+    rows, columns = np.nonzero(np.isinf(labels))
     assert (rows.max(), columns.max(), len(rows)) == (18, 27, 70)
 
 

@@ -27,6 +27,7 @@ class LossWeights(Strict):
     relative: Weight = 0.0
     gradient: Weight = 0.0
     flatness: Weight = 0.0
+    own_edge: Weight = 0.0
     sky: Weight = 1.0
     error: Weight = 1.0
     focal: Weight = 1.0
@@ -96,6 +97,8 @@ class Objective(nn.Module):
         with torch.autocast(batch.rgb.device.type, self.autocast, enabled=bool(self.autocast)):
             raw = self.network(batch.rgb)
         terms = self._depth_terms(raw, batch) | self._edge_terms(raw, batch)
+        if self.weights.own_edge:
+            terms["own_edge"] = self._own_edge_term(raw, batch)
         total = torch.stack([getattr(self.weights, name) * term for name, term in terms.items()])
         return total.sum(), terms, raw
 
@@ -120,6 +123,12 @@ class Objective(nn.Module):
             "error": masked_mean(laplace, known),
             "focal": ((raw.log_focal - batch.log_focal.nan_to_num()).abs() * calibrated).mean(),
         }
+
+    def _own_edge_term(self, raw: Raw, batch: Batch) -> Tensor:
+        """For frames with no edge labels, where the network would paint stripes to steer t."""
+        labels = edge_labels(raw.depth.detach(), self.weights.min_edge_jump)
+        unlabelled = ~batch.dense[:, None, None].expand_as(labels)
+        return balanced_cross_entropy(raw.edge_logit, labels, unlabelled)
 
     def _edge_terms(self, raw: Raw, batch: Batch) -> dict[str, Tensor]:
         if not batch.dense.any():
