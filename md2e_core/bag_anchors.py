@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rosbags.highlevel import AnyReader
 
-from md2e_core.anchors import Anchor
+from md2e_core.anchors import Anchor, AnchorStatus
 from md2e_core.bags import choose_topic, messages
 from md2e_core.errors import InputError
 from md2e_core.messages.ranging import gather_anchors, transform_matrix
@@ -34,7 +34,7 @@ class BagAnchors:
         else:
             self._recent[topic].append(message)
 
-    def around(self, stamp: float, frame_id: str) -> tuple[list[Anchor], dict[str, str]]:
+    def around(self, stamp: float, frame_id: str) -> tuple[list[Anchor], dict[str, AnchorStatus]]:
         return gather_anchors(
             self._recent, stamp, lambda header: self._transform(header.frame_id, frame_id)
         )

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.time import Time
 from sensor_msgs.msg import LaserScan, PointCloud2, Range
 
-from md2e_core.anchors import Anchor
+from md2e_core.anchors import Anchor, AnchorStatus
 from md2e_core.errors import InputError
 from md2e_core.messages.ranging import gather_anchors, nearest_in_time, transform_matrix
 from md2e_ros.settings import AnchorSettings
@@ -46,7 +46,7 @@ class AnchorInputs:
     def _keep(self, name: str, message: Any) -> None:
         self._recent[name].append(message)
 
-    def around(self, stamp: float, frame_id: str) -> tuple[list[Anchor], dict[str, str]]:
+    def around(self, stamp: float, frame_id: str) -> tuple[list[Anchor], dict[str, AnchorStatus]]:
         return gather_anchors(self._recent, stamp, lambda header: self._transform(header, frame_id))
 
     def _transform(self, header: Any, target: str) -> np.ndarray:

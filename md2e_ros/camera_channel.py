@@ -176,9 +176,8 @@ class CameraChannel:
                 "use_camera_info to false",
             )
 
-    def _describe_anchors(self, missing: dict[str, str]) -> None:
-        states = {name: AnchorStatus(why) for name, why in missing.items()}
-        states |= self._stream.anchor_status
+    def _describe_anchors(self, missing: dict[str, AnchorStatus]) -> None:
+        states = missing | self._stream.anchor_status
         values = {
             key: value for key, value in self._health.values.items() if not key.startswith("anchor")
         }

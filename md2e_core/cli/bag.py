@@ -10,7 +10,7 @@ from typing import Any
 from tqdm import tqdm
 
 from md2e_core import DepthStream, InputError, Masking
-from md2e_core.anchors import AnchorStatus, unused_notes
+from md2e_core.anchors import unused_notes
 from md2e_core.cli import options
 from md2e_core.files import atomic, require_new
 from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
@@ -114,8 +114,7 @@ class _Converter:
         )
         anchors, missing = self.anchors.around(stamp, image.header.frame_id)
         frame = self.stream.step(rgb, stamp, camera, anchors=anchors)
-        states = {name: AnchorStatus(why) for name, why in missing.items()}
-        unused = unused_notes(states | self.stream.anchor_status)
+        unused = unused_notes(missing | self.stream.anchor_status)
         for text in filter(None, (fault, frame.problem, *unused.values())):
             self.note(text)
         self.done += 1

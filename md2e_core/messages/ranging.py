@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from md2e_core.anchors import Anchor
+from md2e_core.anchors import Anchor, AnchorStatus
 from md2e_core.errors import InputError
 from md2e_core.messages.images import stamp_seconds
 
@@ -95,7 +95,7 @@ def decode_anchor(name: str, message: Any, to_camera: np.ndarray) -> Anchor:
 
 def gather_anchors(
     recent: Mapping[str, Iterable[Any]], stamp: float, transform: Callable[[Any], np.ndarray]
-) -> tuple[list[Anchor], dict[str, str]]:
+) -> tuple[list[Anchor], dict[str, AnchorStatus]]:
     """The anchors for a picture, and why each other is missing. `transform` takes a header."""
     anchors, missing = [], {}
     for name, messages in recent.items():
@@ -103,5 +103,5 @@ def gather_anchors(
             message = nearest_in_time(tuple(messages), stamp)
             anchors.append(decode_anchor(name, message, transform(message.header)))
         except InputError as error:
-            missing[name] = str(error)
+            missing[name] = AnchorStatus(str(error))
     return anchors, missing
