@@ -23,11 +23,12 @@ COMMANDS = (
 TRAINING_MODULES = {"torch", "timm", "tensorboard", "embreex", "h5py", "scipy", "onnxscript"}
 
 
-def guarded(run: Callable[[], int | None]) -> int:
+def guarded(run: Callable[[], int | None], reuse_buffers: bool = True) -> int:
     """The exit status of `run`, with what a user can put right said in one line."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("md2e").setLevel(logging.INFO)
-    reuse_large_buffers()
+    if reuse_buffers:
+        reuse_large_buffers()
     try:
         return run() or 0
     except (Md2eError, OSError) as error:
@@ -51,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         module = import_module(f"{__name__}.{name}")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        # The benchmark stands for the library, whose users keep their own allocator settings.
+        command.set_defaults(run=module.run, reuse_buffers=name != "benchmark")
     arguments = parser.parse_args(argv)
-    return guarded(lambda: arguments.run(arguments))
+    return guarded(lambda: arguments.run(arguments), arguments.reuse_buffers)
