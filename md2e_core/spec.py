@@ -7,11 +7,12 @@ from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt, Validati
 
 from md2e_core.errors import InputError, describe
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same without `weighed`.
 OPSET = 18
 PATCH = 14
 OUTPUTS = ("depth", "edges", "sky", "error", "score", "focal")
 
+SqeUse = bool | Literal["weighed"]  # `weighed`: training decides how much t counts.
 S = TypeVar("S", bound="Strict")
 
 
@@ -37,7 +38,7 @@ class Architecture(Strict):
     head_channels: PositiveInt
     output_stride: Literal[1, 2]
     max_depth: PositiveFloat = 200.0
-    sqe: bool = True
+    sqe: SqeUse = True
 
     @property
     def encoder_name(self) -> str:

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from known_scenes import CAMERA, room
 from recordings import write_rgbd
 from safetensors.torch import load_file
 
@@ -17,12 +19,13 @@ from md2e_core.cli import main
 from md2e_core.spec import PRESETS
 from md2e_core.train.augment import Augmentation, augment, stretched
 from md2e_core.train.batches import Batches
+from md2e_core.train.dolly import dollied
 from md2e_core.train.loop import train
 from md2e_core.train.losses import Objective
 from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import read_recipe
 from md2e_core.train.render.frames import rendered_frames
-from md2e_core.train.sample import Truth
+from md2e_core.train.sample import Sample, Truth
 from md2e_core.train.sky import SOLID, with_sky
 from md2e_core.train.start import starting_network
 from md2e_core.train.state import TrainingState
@@ -50,6 +53,10 @@ def run(output, *changes, launcher=()):
 def test_the_smoke_recipe_gives_a_model_that_loads_and_is_kept(tmp_path, photo):
     run(tmp_path)
     assert DepthEstimator(tmp_path / "model")(photo).depth.shape == (480, 640)
+    # With the paper's SQE, this is also what format 1 held.
+    spec = tmp_path / "model/model.json"
+    spec.write_text(json.dumps(json.loads(spec.read_text()) | {"format_version": 1}))
+    assert DepthEstimator(tmp_path / "model").model.spec.architecture.sqe is True
     assert any((tmp_path / "tensorboard").iterdir())
     with pytest.raises(InputError, match="never overwritten"):
         train(read_recipe(SMOKE), tmp_path)
@@ -208,6 +215,35 @@ def test_stretching_keeps_widths_and_heights(photo, frame):
     expected = frame.camera.unproject(frame.depth) * (1, 1, 0.7)
     np.testing.assert_allclose(camera.unproject(depth), expected, rtol=1e-5, atol=1e-6)
     assert rgb is photo
+
+
+@pytest.mark.parametrize("zoom", [0.7, 1.6, 2.4])
+@pytest.mark.parametrize("size", [1, 2])
+def test_a_dolly_zoom_shows_the_same_world(zoom, size):
+    camera, depth = CAMERA.resized(160 * size, 120 * size), room().astype(np.float32)
+    x = camera.unproject(cv2.resize(depth, camera.shape[::-1]))[..., 0]
+    rgb = cv2.cvtColor((128 + 30 * x).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    rgb, depth, moved = dollied(Truth(rgb, depth, camera), zoom)
+    points = moved.resized(160, 120).unproject(depth)
+    known = np.isfinite(depth)
+    on_floor = known & (depth < np.nanmax(depth) - 0.3)
+    assert moved.fx == pytest.approx(zoom * camera.fx, rel=0.1) and known.mean() > 0.8
+    assert np.median(abs(points[on_floor, 1] - 1)) < 0.04
+    painted = (cv2.resize(rgb, (160, 120))[..., 0] - 127.5) / 30
+    assert np.quantile(abs(painted - points[..., 0])[known], 0.9) < 0.06
+
+
+def test_only_frames_with_a_lens_and_full_depth_are_dollied(photo, frame):
+    def focals(depth, camera):
+        sample = Sample("a", "b", "c", lambda: Truth(photo, depth, camera))
+        changes = {"data": [{"dolly_chance": 1}], "batch": 4, "augmentation": {"zoom_chance": 0}}
+        return Batches(read_recipe(SMOKE, changes), Path(), 2, [[sample]])[0][0].log_focal
+
+    sparse = frame.depth.copy()
+    sparse[::2] = np.nan
+    assert len(focals(frame.depth, frame.camera).unique()) == 4
+    assert len(focals(sparse, frame.camera).unique()) == 1
+    assert focals(frame.depth, None).isnan().all()
 
 
 def test_a_source_has_its_own_zoom(rendered):

@@ -56,6 +56,8 @@ class Network(nn.Module):
         self.offset = nn.Linear(2 * width, 1)
         self.fov_head = nn.Sequential(nn.Linear(5 * width, 128), nn.ReLU(), nn.Linear(128, 1))
         self.sqe = SpectralQuantileEstimator()
+        if architecture.sqe == "weighed":
+            self.score_power = nn.Parameter(torch.zeros(1))
         self.mean = nn.Buffer(torch.tensor([123.675, 116.28, 103.53]), persistent=False)
         self.deviation = nn.Buffer(torch.tensor([58.395, 57.12, 57.375]), persistent=False)
         for layer in (self.offset, self.coarse):
@@ -114,8 +116,12 @@ class Network(nn.Module):
     def _calibrate(self, head: Tensor, edge_logit: Tensor) -> tuple[Tensor, Tensor]:
         limit = self.architecture.max_depth
         z = (head + math.log(START_DEPTH / (limit - START_DEPTH))) / TYPICAL_SCORE
-        if self.architecture.sqe:
-            score = self.sqe(edge_logit.sigmoid())
+        if self.architecture.sqe == "weighed":
+            # Detached, or depth's loss has the network paint false edges that hold t still.
+            score = self.sqe(edge_logit.detach().sigmoid())
+            factor = TYPICAL_SCORE * (self.score_power * (score / TYPICAL_SCORE).log()).exp()
+        elif self.architecture.sqe:
+            score = factor = self.sqe(edge_logit.sigmoid())
         else:
-            score = torch.full_like(z[:, 0, 0], TYPICAL_SCORE)
-        return limit * (z * score[:, None, None]).clamp(min=-12).sigmoid(), score
+            score = factor = torch.full_like(z[:, 0, 0], TYPICAL_SCORE)
+        return limit * (z * factor[:, None, None]).clamp(min=-12).sigmoid(), score

@@ -46,12 +46,12 @@ def stretched(truth: Truth, span: Zoom, rng: np.random.Generator) -> Truth:
 
     Widths, heights and the camera's height stay true. No crop can give a wider lens, and this can.
     """
-    factor, (rgb, depth, camera) = _log_uniform(span, rng), truth
+    factor, (rgb, depth, camera) = log_uniform(span, rng), truth
     camera = camera and replace(camera, fx=factor * camera.fx, fy=factor * camera.fy)
     return Truth(rgb, factor * depth, camera)
 
 
-def _log_uniform(span: Zoom, rng: np.random.Generator) -> float:
+def log_uniform(span: Zoom, rng: np.random.Generator) -> float:
     return math.exp(rng.uniform(*np.log(span)))
 
 
@@ -107,7 +107,7 @@ def augment(
     height, width = truth.rgb.shape[:2]
     # Without intrinsics any centred lens serves: the turns below are then nearly shifts.
     camera = truth.camera or Camera.centred(width, height, 2.0 * width)
-    zoom = _log_uniform(how.zoom, rng) if rng.random() < how.zoom_chance else 1.0
+    zoom = log_uniform(how.zoom, rng) if rng.random() < how.zoom_chance else 1.0
     scale = zoom * max(shape[0] / height, shape[1] / width)
     view = Camera.centred(shape[1], shape[0], scale * math.sqrt(camera.fx * camera.fy))
 

@@ -9,7 +9,8 @@ import torch
 
 from md2e_core.errors import InputError
 from md2e_core.resize import Shape, network_shape
-from md2e_core.train.augment import augment, stretched, trimmed
+from md2e_core.train.augment import augment, log_uniform, stretched, trimmed
+from md2e_core.train.dolly import can_dolly, dollied
 from md2e_core.train.losses import Batch
 from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import Recipe
@@ -18,6 +19,7 @@ from md2e_core.train.sky import with_sky
 
 ATTEMPTS = 50
 PANORAMA = 2.5  # The aspect ratio at which one begins.
+DOLLY_ZOOM, ZOOM_AFTER_DOLLY = (0.6, 2.4), (1, 1.2)
 SIZE_RUN = 8  # Batches in a row of one size, so that no process waits for another's larger one.
 
 
@@ -62,8 +64,10 @@ class Batches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
         how = self.recipe.augmentation
         if entry.stretch and shape[1] <= PANORAMA * shape[0]:  # A panorama keeps its wide lens.
             truth = stretched(truth, entry.stretch, rng)
-        how = how.model_copy(update={"zoom": entry.zoom or how.zoom})
-        return augment(truth, shape, self.stride, how, rng)
+        zoom = entry.zoom or how.zoom
+        if entry.dolly_chance and rng.random() < entry.dolly_chance and can_dolly(truth):
+            truth, zoom = dollied(truth, log_uniform(DOLLY_ZOOM, rng)), ZOOM_AFTER_DOLLY
+        return augment(truth, shape, self.stride, how.model_copy(update={"zoom": zoom}), rng)
 
     def _draw(
         self, source: int, rng: np.random.Generator, faults: list[str]

@@ -13,6 +13,7 @@ from md2e_core.model.network import Network, Raw
 from md2e_core.spec import Strict
 
 SCALE_INVARIANCE = 0.85
+RIM = 2  # Cells.
 LARGEST_RIPPLE = 0.1  # A sharper bend in inverse depth is taken for a real edge.
 
 
@@ -125,8 +126,10 @@ class Objective(nn.Module):
         }
 
     def _own_edge_term(self, raw: Raw, batch: Batch) -> Tensor:
-        """For frames with no edge labels, where the network would paint stripes to steer t."""
-        labels = edge_labels(raw.depth.detach(), self.weights.min_edge_jump)
+        """For frames with no edge labels, which are nearly all the real ones."""
+        # The convolutions' padding bends depth at the rim, and that is no edge.
+        depth = F.pad(raw.depth.detach()[:, RIM:-RIM, RIM:-RIM], (RIM,) * 4, value=torch.nan)
+        labels = edge_labels(depth, self.weights.min_edge_jump)
         unlabelled = ~batch.dense[:, None, None].expand_as(labels)
         return balanced_cross_entropy(raw.edge_logit, labels, unlabelled)
 
@@ -137,7 +140,8 @@ class Objective(nn.Module):
         known, edges = ~truth.isnan(), logit.sigmoid()
         labels = edge_labels(truth, self.weights.min_edge_jump)
         terms = {"edge": balanced_cross_entropy(logit, labels, known)}
-        if self.network.architecture.sqe and self.weights.score:
+        # Not when `weighed`: the network meets this loss by painting dots into the edge map.
+        if self.network.architecture.sqe is True and self.weights.score:
             predicted, labelled = self.network.sqe(
                 torch.cat([edges * known, labels.float()])
             ).chunk(2)

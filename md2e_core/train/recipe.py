@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from md2e_core.errors import InputError
-from md2e_core.spec import Strict
+from md2e_core.spec import SqeUse, Strict
 from md2e_core.train.augment import Augmentation
 from md2e_core.train.losses import LossWeights
 from md2e_core.train.readers import Source
@@ -27,7 +27,7 @@ class Recipe(Strict):
     terms: str = "Those of the training data."
 
     preset: Literal["small", "large"] = "small"
-    sqe: bool = True
+    sqe: SqeUse = True
     start_from: str | None = None  # A model folder, or "shipped". Sets the architecture.
     metric3d_checkpoint: Path | None = None
     lora_rank: NonNegativeInt = 16  # 0 trains the whole encoder.

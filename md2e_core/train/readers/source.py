@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from md2e_core.spec import Strict
 
@@ -37,6 +37,7 @@ class Source(Strict):
     find_sky: bool = False  # Label sky by rule, in outdoor lidar frames.
     zoom: Zoom | None = None  # In place of the augmentation's.
     stretch: Zoom | None = None  # Of focal length and depth together.
+    dolly_chance: float = Field(0.0, ge=0, le=1)  # Of a dolly zoom in place of a plain one.
     depth_scale: PositiveFloat | None = None  # Units per metre, where the format does not say.
     image_topic: str | None = None
     depth_topic: str | None = None

@@ -1,6 +1,8 @@
-# The shipped recipe on a short budget, as the control for the files beside this one.
+# The shipped recipe on a short budget and with the paper's SQE: the control for the files beside it.
 # To ablate the paper's recipe instead, extend ../paper.yaml and keep nothing else here.
-extends: ../shipped_stage1.yaml
+extends: ../shipped.yaml
+sqe: true
+loss: {score: 0.1}
 tokens: {default: 192}
 steps: 800
 warmup_steps: 40

@@ -1,2 +1,2 @@
 extends: full.yaml
-loss: {edge: 0, consistency: 0}
+loss: {edge: 0, own_edge: 0, consistency: 0}

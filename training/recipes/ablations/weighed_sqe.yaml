@@ -1,0 +1,2 @@
+extends: full.yaml
+sqe: weighed
