@@ -39,9 +39,9 @@ from md2e_core.spec import OUTPUTS
 VGA = (238, 322)
 # Those that we use, of the list in onnx-tensorrt's docs/operators.md for 10.0, so also 10.3.
 TENSORRT_10_3 = """
-Abs Add Cast Concat Conv CumSum Div Erf Exp Floor Gather Gemm Greater LayerNormalization MatMul Max
-Min Mul Pow ReduceMean ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Softplus Squeeze Sub
-Transpose Unsqueeze Where
+Abs Add Cast Concat Conv CumSum Div Erf Exp Floor Gather Gemm Greater LayerNormalization Log MatMul
+Max Min Mul Pow ReduceMean ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Softplus Squeeze
+Sub Transpose Unsqueeze Where
 """
 FIRST_DEPTH = """
 import md2e_core, numpy

@@ -113,7 +113,14 @@ def test_ripples_are_flattened_and_planes_and_edges_left():
 
 @pytest.fixture(scope="module")
 def objective():
-    return Objective(Network.load(ModelFolder()).requires_grad_(True), LossWeights(), None)
+    return Objective(shipped_with(sqe=True), LossWeights(), None)
+
+
+def shipped_with(sqe):
+    shipped = Network.load(ModelFolder())
+    network = Network(shipped.architecture.model_copy(update={"sqe": sqe}))
+    network.load_state_dict(shipped.state_dict(), strict=False)
+    return network
 
 
 def stepped_batch(photo, dense):
@@ -152,3 +159,28 @@ def test_frames_without_labels_take_their_edges_from_predicted_depth(objective, 
     own = Objective(objective.network, LossWeights(own_edge=1), None)
     dense, sparse = (own(stepped_batch(photo, kind))[1]["own_edge"] for kind in (True, False))
     assert dense == 0 < sparse
+
+
+def test_a_weighed_sqe_gives_no_reason_to_paint_edges(photo):
+    weighed = Objective(shipped_with(sqe="weighed"), LossWeights(), None)
+    terms = weighed(stepped_batch(photo, True))[1]
+    terms["depth"].backward()
+    network = weighed.network
+    assert "score" not in terms and network.score_power.grad.any()
+    assert not any(p.grad.any() for p in network.edge_head.parameters())
+
+
+@pytest.mark.parametrize(("power", "same_as"), [(0.0, False), (1.0, True)])
+@torch.no_grad()
+def test_a_weighed_sqe_spans_none_and_the_papers(photo, power, same_as):
+    weighed, rgb = shipped_with(sqe="weighed"), stepped_batch(photo, True).rgb
+    weighed.score_power[:] = power
+    expected = shipped_with(sqe=same_as)(rgb).depth
+    torch.testing.assert_close(weighed(rgb).depth, expected, rtol=1e-4, atol=0)
+
+
+def test_the_shipped_edges_carry_no_pattern(frame):
+    edges = frame.prediction.edges
+    # The mean over all patches of each cell's place within one.
+    tile = edges.reshape(-1, 7, edges.shape[1] // 7, 7).mean((0, 2))
+    assert np.ptp(tile) < 0.1

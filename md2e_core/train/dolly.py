@@ -54,7 +54,7 @@ def _inverse_seen(z: np.ndarray, camera: Camera, zoom: float, back: float) -> np
     inverse = np.zeros(camera.shape, np.float32)
     np.maximum.at(inverse.ravel(), (v * camera.width + u)[seen], 1 / z[ahead][seen])
     # Far things would show through the cracks in near ones.
-    inverse = cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones((2, 2), np.uint8))
+    cv2.morphologyEx(inverse, cv2.MORPH_CLOSE, np.ones((2, 2), np.uint8), inverse)
     holes = inverse == 0
     if holes.all():
         return inverse
