@@ -9,7 +9,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["md2e_core*", "md2e_ros*"]),
-    package_data={"md2e_core": ["py.typed", "weights/*", "backends/self_check.png"]},
+    package_data={"md2e_core": ["py.typed", "weights/*/*", "backends/self_check.png"]},
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/md2e_ros"]),
         ("share/md2e_ros", ["package.xml"]),

@@ -12,12 +12,12 @@ import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
 from md2e_core.backends.self_check import check_picture
-from md2e_core.bag_writer import BagWriter
+from md2e_core.bag.writing import BagWriter
 from md2e_core.cli import main as md2e
 from md2e_core.cli.benchmark import SIZES
+from md2e_core.evaluation.tables import table
 from md2e_core.messages.outputs import image_fields
-from md2e_core.pictures import write_picture
-from md2e_core.tables import table
+from md2e_core.picture.files import write_picture
 
 FEW, MANY = 2, 22
 COMMANDS = {

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from md2e_core import DepthEstimator
-from md2e_core.resize import resize_image
-from md2e_core.train.readers import Source, list_samples
+from md2e_core.data.readers import Source, list_samples
+from md2e_core.picture.resize import resize_image
 
 ZOOMS = (1.0, 1.25, 1.6)
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import torch
 
-from md2e_core.tables import table
+from md2e_core.data.readers import Source, list_samples
+from md2e_core.data.render.frames import write_frames
+from md2e_core.evaluation.tables import table
 from md2e_core.train.batches import Batches
-from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import Recipe
-from md2e_core.train.render.frames import write_frames
 
 BATCHES = 200
 

@@ -22,9 +22,9 @@ from std_msgs.msg import Header
 
 from md2e_core import DepthEstimator
 from md2e_core.backends.self_check import check_picture
+from md2e_core.evaluation.tables import table
 from md2e_core.messages.images import stamp_seconds
 from md2e_core.messages.outputs import Fields, cloud_fields, image_fields
-from md2e_core.tables import table
 from md2e_ros.conversion import to_message
 from md2e_ros.demo import stay_on_this_machine
 

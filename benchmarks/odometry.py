@@ -13,9 +13,9 @@ from simulated_anchors import landmarks
 from stream import Remembering, read_clip
 
 from md2e_core import Camera, DepthStream
-from md2e_core.resize import resize_map
-from md2e_core.tables import table
-from md2e_core.train.readers.index import read_rows
+from md2e_core.data.readers.index import read_rows
+from md2e_core.evaluation.tables import table
+from md2e_core.picture.resize import resize_map
 
 SHAPE, MAX_DEPTH, VOXEL = (240, 320), 6.0, 0.04
 pipelines = o3d.pipelines

@@ -18,9 +18,9 @@ from md2e_core import DepthEstimator
 from md2e_core.backends import cpu
 from md2e_core.backends.choice import obstacle
 from md2e_core.backends.self_check import check_picture
-from md2e_core.files import cache_folder
-from md2e_core.hardware import description
-from md2e_core.tables import table
+from md2e_core.evaluation.tables import table
+from md2e_core.system.files import cache_folder
+from md2e_core.system.hardware import description
 
 DEPTH_ANYTHING, YOLO = "Depth Anything V2 Small", "YOLO26n-depth"
 PEERS = [(DEPTH_ANYTHING, 518, 686), (DEPTH_ANYTHING, 238, 322), (YOLO, 576, 768), (YOLO, 256, 320)]

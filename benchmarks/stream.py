@@ -9,15 +9,15 @@ import numpy as np
 from simulated_anchors import landmarks, scan_line
 
 from md2e_core import Camera, DepthEstimator, DepthFrame, DepthStream
-from md2e_core.tables import table
-from md2e_core.train.metrics import depth_errors
-from md2e_core.train.readers import Source, list_samples
-from md2e_core.train.readers.index import read_rows
-from md2e_core.train.render import places
-from md2e_core.train.render.frames import OPTICAL_TO_WORLD, rendered_frames
-from md2e_core.train.render.scene import Scene
-from md2e_core.train.render.shading import Renderer
-from md2e_core.train.sample import Truth
+from md2e_core.data.readers import Source, list_samples
+from md2e_core.data.readers.index import read_rows
+from md2e_core.data.render import places
+from md2e_core.data.render.frames import OPTICAL_TO_WORLD, rendered_frames
+from md2e_core.data.render.scene import Scene
+from md2e_core.data.render.shading import Renderer
+from md2e_core.data.sample import Truth
+from md2e_core.evaluation.metrics import depth_errors
+from md2e_core.evaluation.tables import table
 
 KITTI_HEIGHT = 1.65
 NEW_SEED = 4321  # Neither trained nor tuned on.

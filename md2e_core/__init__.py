@@ -1,11 +1,11 @@
 """Metric depth from one camera. Imports neither ROS nor torch."""
 
-from md2e_core.anchors import Anchor
 from md2e_core.camera import Camera
 from md2e_core.errors import BackendError, InputError, Md2eError, ModelError
 from md2e_core.estimator import DepthEstimator
 from md2e_core.frame import DepthFrame
-from md2e_core.masking import Masking
+from md2e_core.outputs.masking import Masking
+from md2e_core.scale.anchors import Anchor
 from md2e_core.stream import DepthStream
 
 __all__ = [

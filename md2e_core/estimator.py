@@ -7,14 +7,14 @@ import numpy as np
 
 from md2e_core.backends.engines import Engines
 from md2e_core.backends.protocol import Prediction
-from md2e_core.blank import blankness
 from md2e_core.camera import Camera
 from md2e_core.errors import BackendError, InputError
 from md2e_core.frame import DepthFrame
-from md2e_core.model_folder import ModelFolder, ModelPath
-from md2e_core.pictures import check_size
-from md2e_core.rectify import rectify
-from md2e_core.resize import network_shape
+from md2e_core.model.folder import ModelFolder, ModelPath
+from md2e_core.picture.blank import blankness
+from md2e_core.picture.files import check_size
+from md2e_core.picture.rectify import rectify
+from md2e_core.picture.resize import network_shape
 
 
 class DepthEstimator:

@@ -11,8 +11,8 @@ import numpy as np
 
 from md2e_core.backends.protocol import Prediction
 from md2e_core.camera import Camera
-from md2e_core.masking import Masking, confidence, overlay
-from md2e_core.resize import enlarge_depth, resize_map
+from md2e_core.outputs.masking import Masking, confidence, overlay
+from md2e_core.picture.resize import enlarge_depth, resize_map
 
 DEFAULT_MASKING = Masking()
 FOCAL_CONFLICT = 2.0

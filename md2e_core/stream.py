@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from md2e_core.anchors import Anchor, Anchoring, AnchorStatus
 from md2e_core.camera import Camera
 from md2e_core.estimator import DepthEstimator
 from md2e_core.frame import FOCAL_CONFLICT, DepthFrame
-from md2e_core.spec import Strict
-from md2e_core.steady import ScaleSteadier
+from md2e_core.scale.anchors import Anchor, Anchoring, AnchorStatus
+from md2e_core.scale.steady import ScaleSteadier
+from md2e_core.system.strict import Strict
 
 MAX_INTERVAL = 2.0  # Seconds. A longer gap, or a step back, is a jump in time.
 UNSTAMPED_INTERVAL = 1 / 15  # Assumed when a driver gives every frame the same stamp.

@@ -9,9 +9,9 @@ from rclpy.node import Node
 from rclpy.time import Time
 from sensor_msgs.msg import LaserScan, PointCloud2, Range
 
-from md2e_core.anchors import Anchor, AnchorStatus
 from md2e_core.errors import InputError
 from md2e_core.messages.ranging import gather_anchors, nearest_in_time, transform_matrix
+from md2e_core.scale.anchors import Anchor, AnchorStatus
 from md2e_ros.settings import AnchorSettings
 from md2e_ros.subscription import FollowingSubscription
 

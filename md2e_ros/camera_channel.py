@@ -11,11 +11,11 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from md2e_core import DepthEstimator, DepthFrame, DepthStream, InputError, Masking
-from md2e_core.anchors import AnchorStatus, unused_notes
 from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
 from md2e_core.messages.images import decode_image, stamp_seconds
 from md2e_core.messages.outputs import TOPICS, Outputs
-from md2e_core.pointcloud import CloudSettings
+from md2e_core.outputs.clouds import CloudSettings
+from md2e_core.scale.anchors import AnchorStatus, unused_notes
 from md2e_core.stream import StreamSettings
 from md2e_ros.anchor_inputs import AnchorInputs
 from md2e_ros.conversion import to_message

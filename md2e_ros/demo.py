@@ -15,9 +15,9 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from md2e_core.messages.camera_info import decode_camera
 from md2e_core.messages.images import decode_depth, decode_image
-from md2e_core.pictures import write_picture
-from md2e_core.pointcloud import write_ply
-from md2e_core.preview import preview
+from md2e_core.outputs.clouds import write_ply
+from md2e_core.picture.files import write_picture
+from md2e_core.picture.preview import preview
 from md2e_ros.sample_camera import motorcycle
 
 NAMESPACE = f"/md2e_demo_{os.getpid()}"

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from md2e_core.errors import InputError
-from md2e_core.spec import S, Strict
+from md2e_core.system.strict import S, Strict
 from md2e_ros.settings import GROUPS, InputSettings
 
 Groups = dict[type[Strict], Strict]

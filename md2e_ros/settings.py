@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from md2e_core.masking import Masking
-from md2e_core.pointcloud import CloudSettings
-from md2e_core.spec import Strict
+from md2e_core.outputs.clouds import CloudSettings
+from md2e_core.outputs.masking import Masking
 from md2e_core.stream import StreamSettings
+from md2e_core.system.strict import Strict
 
 
 class ModelSettings(Strict):

@@ -5,7 +5,7 @@ from hypothesis import settings
 from skimage.data import stereo_motorcycle
 
 from md2e_core import DepthEstimator
-from md2e_core.resize import resize_image
+from md2e_core.picture.resize import resize_image
 
 os.environ.update(
     ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",

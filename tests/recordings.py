@@ -2,9 +2,9 @@
 
 from rosbags.typesys import Stores, get_typestore
 
-from md2e_core.bag_writer import BagWriter
+from md2e_core.bag.writing import BagWriter
 from md2e_core.messages.outputs import camera_fields, image_fields
-from md2e_core.pictures import to_uint16
+from md2e_core.picture.files import to_uint16
 
 STORE = get_typestore(Stores.ROS2_HUMBLE)
 

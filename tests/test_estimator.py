@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from md2e_core import Camera, DepthEstimator, InputError
-from md2e_core.rectify import rectify
-from md2e_core.resize import network_shape
-from md2e_core.train.metrics import depth_errors
-from md2e_core.train.render.frames import rendered_frames
+from md2e_core.data.render.frames import rendered_frames
+from md2e_core.evaluation.metrics import depth_errors
+from md2e_core.picture.rectify import rectify
+from md2e_core.picture.resize import network_shape
 
 
 def test_the_frame_contract(frame):

@@ -5,13 +5,13 @@ import pytest
 from known_scenes import CAMERA, frame_of, room
 
 from md2e_core import Anchor, Camera, DepthStream, InputError
-from md2e_core.anchors import Anchoring
-from md2e_core.floor import find_floor
-from md2e_core.steady import ScaleSteadier
-from md2e_core.train.render.frames import OPTICAL_TO_WORLD
-from md2e_core.train.render.places import room as furnished_room
-from md2e_core.train.render.scene import Scene
-from md2e_core.train.render.shading import Renderer
+from md2e_core.data.render.frames import OPTICAL_TO_WORLD
+from md2e_core.data.render.places import room as furnished_room
+from md2e_core.data.render.scene import Scene
+from md2e_core.data.render.shading import Renderer
+from md2e_core.scale.anchors import Anchoring
+from md2e_core.scale.floor import find_floor
+from md2e_core.scale.steady import ScaleSteadier
 
 
 def landmarks(truth, count=60, wrong=0.1, camera=CAMERA):

@@ -16,9 +16,9 @@ from md2e_core.backends.half import to_half
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.quantise import quantise
 from md2e_core.errors import Md2eError
-from md2e_core.hardware import has_vnni
-from md2e_core.model_folder import CALIBRATION, GRAPH, ModelFolder
-from md2e_core.resize import Shape
+from md2e_core.model.folder import CALIBRATION, GRAPH, ModelFolder
+from md2e_core.picture.resize import Shape
+from md2e_core.system.hardware import has_vnni
 
 
 def graph_bytes(folder: ModelFolder, shape: Shape, precision: str) -> bytes:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
-from md2e_core.files import atomic, cache_folder, sha256
+from md2e_core.system.files import atomic, cache_folder, sha256
 
 MAX_ENTRIES = 32  # Each model, aspect ratio and upgrade adds one, of 30 MB or more.
 
@@ -18,7 +18,9 @@ MAX_ENTRIES = 32  # Each model, aspect ratio and upgrade adds one, of 30 MB or m
 def _builders() -> list[str]:
     """An upgrade that builds engines differently must not find the old ones."""
     here = Path(__file__).parent
-    return [sha256(file) for file in (*sorted(here.glob("*.py")), here.parent / "resize.py")]
+    return [
+        sha256(file) for file in (*sorted(here.glob("*.py")), here.parent / "picture/resize.py")
+    ]
 
 
 class Entry:

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.errors import BackendError, InputError
-from md2e_core.hardware import gpu_name
+from md2e_core.system.hardware import gpu_name
 
 NEEDS = {"tensorrt": ("tensorrt", "cuda"), "torch": ("torch", "timm"), "cpu": ("openvino",)}
 

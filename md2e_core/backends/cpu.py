@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from md2e_core.backends.protocol import Prediction
-from md2e_core.hardware import cpu_flags, cpu_name
-from md2e_core.resize import resize_image
-from md2e_core.spec import OUTPUTS
+from md2e_core.model.spec import OUTPUTS
+from md2e_core.picture.resize import resize_image
+from md2e_core.system.hardware import cpu_flags, cpu_name
 
 CONVERTER = "openvino.tools.ovc"
 

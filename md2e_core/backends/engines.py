@@ -12,9 +12,9 @@ from md2e_core.backends.cache import Entry
 from md2e_core.backends.choice import candidates
 from md2e_core.backends.protocol import Engine, Target
 from md2e_core.errors import BackendError
-from md2e_core.files import cache_folder
-from md2e_core.model_folder import ModelFolder
-from md2e_core.resize import Shape
+from md2e_core.model.folder import ModelFolder
+from md2e_core.picture.resize import Shape
+from md2e_core.system.files import cache_folder
 
 COMPILED = {"cpu": cpu, "tensorrt": tensorrt}
 LOADED_SHAPES = 3

@@ -7,9 +7,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from md2e_core.backends.cpu import evaluate
-from md2e_core.model_folder import GRAPH, ModelFolder, Tensors
-from md2e_core.resize import Shape
-from md2e_core.spec import OPSET, OUTPUTS
+from md2e_core.model.folder import GRAPH, ModelFolder, Tensors
+from md2e_core.model.spec import OPSET, OUTPUTS
+from md2e_core.picture.resize import Shape
 
 HEAVY_LAYERS = ("encoder.blocks.", "decoder.")  # Those worth a lower precision.
 

@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from md2e_core.resize import Shape
-from md2e_core.spec import OUTPUTS
+from md2e_core.model.spec import OUTPUTS
+from md2e_core.picture.resize import Shape
 
 # Each backend's precisions, from the fastest to the safest.
 PRECISIONS = {"tensorrt": ("fp16", "fp32"), "torch": ("fp16", "fp32"), "cpu": ("int8", "fp32")}

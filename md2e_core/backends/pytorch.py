@@ -8,10 +8,10 @@ import torch
 from md2e_core.backends.protocol import Engine, Prediction
 from md2e_core.backends.pytorch_cuda import CudaEngine
 from md2e_core.errors import BackendError
+from md2e_core.model.folder import ModelFolder
 from md2e_core.model.network import Network
-from md2e_core.model_folder import ModelFolder
-from md2e_core.resize import Shape, resize_image
-from md2e_core.spec import OUTPUTS
+from md2e_core.model.spec import OUTPUTS
+from md2e_core.picture.resize import Shape, resize_image
 
 
 @lru_cache(1)

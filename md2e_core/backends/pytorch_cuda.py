@@ -9,8 +9,8 @@ from torch.nn import functional as F
 
 from md2e_core.backends.protocol import Prediction
 from md2e_core.model.network import Network
-from md2e_core.resize import BLEND_LIMIT, Shape, nearest_cells, resize_matrices
-from md2e_core.spec import OUTPUTS
+from md2e_core.model.spec import OUTPUTS
+from md2e_core.picture.resize import BLEND_LIMIT, Shape, nearest_cells, resize_matrices
 
 
 class Pipeline(nn.Module):

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from md2e_core.backends.graph import HEAVY_LAYERS, Graph
-from md2e_core.model_folder import Tensors
+from md2e_core.model.folder import Tensors
 
 SMOOTHING = 0.65  # 0 leaves the spread between channels in the inputs; 1 moves it to the weights.
 HEAD_WIDTH = 64  # In every DINOv2.

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto
 
 from md2e_core.backends.graph import Graph, picture, tensor
-from md2e_core.resize import BLEND_LIMIT, Shape, nearest_cells, resize_matrices
+from md2e_core.picture.resize import BLEND_LIMIT, Shape, nearest_cells, resize_matrices
 
 
 def shrink_graph(source: Shape, target: Shape) -> Graph:

@@ -6,10 +6,10 @@ import numpy as np
 
 from md2e_core.backends.protocol import Prediction
 from md2e_core.errors import BackendError
-from md2e_core.model_folder import REFERENCE, ModelFolder
-from md2e_core.pictures import read_picture
-from md2e_core.resize import Shape, resize_image
-from md2e_core.spec import OUTPUTS
+from md2e_core.model.folder import REFERENCE, ModelFolder
+from md2e_core.model.spec import OUTPUTS
+from md2e_core.picture.files import read_picture
+from md2e_core.picture.resize import Shape, resize_image
 
 PICTURE = Path(__file__).with_name("self_check.png")  # A rendered room.
 # The largest mean difference of any output; relative, except for probabilities.

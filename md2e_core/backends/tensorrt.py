@@ -10,9 +10,9 @@ import numpy as np
 from md2e_core.backends.cache import Entry
 from md2e_core.backends.protocol import Prediction
 from md2e_core.errors import BackendError
-from md2e_core.hardware import gpu_name
-from md2e_core.resize import Shape
-from md2e_core.spec import OUTPUTS
+from md2e_core.model.spec import OUTPUTS
+from md2e_core.picture.resize import Shape
+from md2e_core.system.hardware import gpu_name
 
 if TYPE_CHECKING:
     from md2e_core.backends.cuda import Replay

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from md2e_core.errors import Md2eError
-from md2e_core.memory import reuse_large_buffers
+from md2e_core.system.memory import reuse_large_buffers
 
 COMMANDS = (
     "infer",

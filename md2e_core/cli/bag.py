@@ -10,15 +10,15 @@ from typing import Any
 from tqdm import tqdm
 
 from md2e_core import DepthStream, InputError, Masking
-from md2e_core.anchors import unused_notes
 from md2e_core.cli import options
-from md2e_core.files import atomic, require_new
 from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
 from md2e_core.messages.images import decode_image, stamp_seconds
 from md2e_core.messages.outputs import TOPICS, Fields, Outputs
-from md2e_core.pointcloud import CloudSettings
-from md2e_core.prefetch import prefetched
+from md2e_core.outputs.clouds import CloudSettings
+from md2e_core.scale.anchors import unused_notes
 from md2e_core.stream import StreamSettings
+from md2e_core.system.files import atomic, require_new
+from md2e_core.system.prefetch import prefetched
 
 DEFAULT_TOPICS = ("depth/image", "depth/camera_info", "points")
 MAX_NOTES = 20
@@ -69,8 +69,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 class _Converter:
     def __init__(self, arguments: Namespace, reader: Any) -> None:
-        from md2e_core.bag_anchors import BagAnchors
-        from md2e_core.bags import IMAGE_TYPES, choose_topic, first_message
+        from md2e_core.bag.anchors import BagAnchors
+        from md2e_core.bag.reading import IMAGE_TYPES, choose_topic, first_message
 
         self.arguments, self.notes, self.done = arguments, Counter[str](), 0
         self.reader = reader
@@ -156,8 +156,8 @@ def _stretches(messages: Iterable[Recorded], image_topic: str) -> Iterator[list[
 
 
 def run(arguments: Namespace) -> int:
-    from md2e_core.bag_writer import BagWriter
-    from md2e_core.bags import open_bag
+    from md2e_core.bag.reading import open_bag
+    from md2e_core.bag.writing import BagWriter
 
     source, output = arguments.input.resolve(), arguments.output.resolve()
     require_new(output)

@@ -15,10 +15,10 @@ import numpy as np
 from md2e_core import DepthEstimator
 from md2e_core.backends.self_check import check_picture
 from md2e_core.cli import options
-from md2e_core.hardware import description
-from md2e_core.pointcloud import CloudSettings, coloured_cloud
-from md2e_core.steady import ScaleSteadier
-from md2e_core.tables import table
+from md2e_core.evaluation.tables import table
+from md2e_core.outputs.clouds import CloudSettings, coloured_cloud
+from md2e_core.scale.steady import ScaleSteadier
+from md2e_core.system.hardware import description
 
 SIZES = [(320, 240), (640, 480), (1920, 1080), (3840, 2160)]
 WARM_UP = 5

@@ -10,8 +10,8 @@ from md2e_core.backends import self_check
 from md2e_core.backends.choice import obstacle
 from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.cli import options
-from md2e_core.files import cache_folder
-from md2e_core.hardware import description
+from md2e_core.system.files import cache_folder
+from md2e_core.system.hardware import description
 
 PACKAGES = (
     "md2e",

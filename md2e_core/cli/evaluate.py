@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from md2e_core.cli import options
-from md2e_core.files import require_new
+from md2e_core.system.files import require_new
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,9 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from md2e_core.train.evaluation import score_samples
-    from md2e_core.train.readers import list_samples
-    from md2e_core.train.report import source_table, write_report
+    from md2e_core.data.readers import list_samples
+    from md2e_core.evaluation.report import source_table, write_report
+    from md2e_core.evaluation.scoring import score_samples
 
     if arguments.output:
         require_new(arguments.output)

@@ -5,9 +5,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from md2e_core.cli import options
-from md2e_core.files import atomic, require_new, sha256
-from md2e_core.model_folder import ENCODER, SPEC, ModelFolder
-from md2e_core.resize import network_shape
+from md2e_core.model.folder import ENCODER, SPEC, ModelFolder
+from md2e_core.picture.resize import network_shape
+from md2e_core.system.files import atomic, require_new, sha256
 
 
 def add_arguments(parser: ArgumentParser) -> None:

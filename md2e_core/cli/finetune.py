@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from md2e_core.cli import options
-from md2e_core.tables import table
+from md2e_core.evaluation.tables import table
 
 SHOWN = {"frames": "Frames", "abs_rel": "AbsRel", "rmse": "RMSE (m)", "delta1": "δ1"}
 

@@ -11,14 +11,14 @@ import numpy as np
 from tqdm import tqdm
 
 from md2e_core import Camera, DepthFrame, DepthStream, InputError, Masking
-from md2e_core.anchors import unused_notes
 from md2e_core.cli import options
 from md2e_core.cli.inputs import Input, Video, list_inputs
-from md2e_core.pictures import read_picture, to_uint16, write_picture
-from md2e_core.pointcloud import CloudSettings, coloured_cloud, write_ply
-from md2e_core.prefetch import prefetched
-from md2e_core.preview import Span, depth_span, preview
+from md2e_core.outputs.clouds import CloudSettings, coloured_cloud, write_ply
+from md2e_core.picture.files import read_picture, to_uint16, write_picture
+from md2e_core.picture.preview import Span, depth_span, preview
+from md2e_core.scale.anchors import unused_notes
 from md2e_core.stream import StreamSettings
+from md2e_core.system.prefetch import prefetched
 
 TAPE_WINDOW = 3  # Pixels on each side of a measured one.
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from md2e_core.errors import InputError
-from md2e_core.pictures import PICTURE_SUFFIXES, check_size
+from md2e_core.picture.files import PICTURE_SUFFIXES, check_size
 
 VIDEO_SUFFIXES = {".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg"}
 # Not readable, but photographs all the same: a folder's are named, not passed over in silence.

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
-from md2e_core.pictures import check_size
-from md2e_core.spec import S, Strict
+from md2e_core.picture.files import check_size
+from md2e_core.system.strict import S, Strict
 
 if TYPE_CHECKING:
-    from md2e_core.train.readers import Source
+    from md2e_core.data.readers import Source
 
 
 def size(text: str) -> tuple[int, int]:
@@ -91,7 +91,7 @@ def add_source(parser: ArgumentParser) -> None:
 
 
 def source(arguments: Namespace) -> "Source":
-    from md2e_core.train.readers import Source, guess_format
+    from md2e_core.data.readers import Source, guess_format
 
     shared = {name: value for name, value in vars(arguments).items() if name in Source.model_fields}
     return Source.checked(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from md2e_core.cli import options
 from md2e_core.errors import InputError
-from md2e_core.pictures import check_size
+from md2e_core.picture.files import check_size
 
 MAX_PIXELS = 3840 * 2160
 
@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from md2e_core.train.render.frames import write_frames
+    from md2e_core.data.render.frames import write_frames
 
     if arguments.seed < 0:
         raise InputError("--seed must not be negative")

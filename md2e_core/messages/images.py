@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from md2e_core.errors import InputError
-from md2e_core.pictures import check_size, read_picture, to_8_bits
+from md2e_core.picture.files import check_size, read_picture, to_8_bits
 
 MAX_PIXELS = 8192 * 4320  # 8K.
 # Channels, and OpenCV's conversion to RGB.

@@ -9,10 +9,10 @@ import numpy as np
 
 from md2e_core.camera import Camera
 from md2e_core.frame import DepthFrame
-from md2e_core.masking import Masking
-from md2e_core.pictures import to_uint16
-from md2e_core.pointcloud import CloudSettings, clearing_cloud, coloured_cloud
-from md2e_core.preview import preview
+from md2e_core.outputs.clouds import CloudSettings, clearing_cloud, coloured_cloud
+from md2e_core.outputs.masking import Masking
+from md2e_core.picture.files import to_uint16
+from md2e_core.picture.preview import preview
 
 Fields = dict[str, Any]  # All but the header. `data` is a flat uint8 array.
 FLOAT32 = 7

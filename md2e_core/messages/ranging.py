@@ -6,9 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from md2e_core.anchors import Anchor, AnchorStatus
 from md2e_core.errors import InputError
 from md2e_core.messages.images import stamp_seconds
+from md2e_core.scale.anchors import Anchor, AnchorStatus
 
 MAX_ANCHOR_AGE = 0.2  # Seconds between an anchor's stamp and the picture's.
 FLOAT_FIELDS = {7: "f4", 8: "f8"}

@@ -1,1 +1,1 @@
-"""The network, written once in torch. Every other backend runs its exported graph."""
+"""The network, written once in torch, and a stored model, which needs no torch."""

@@ -4,7 +4,7 @@ from timm.models.convnext import ConvNeXtBlock
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from md2e_core.spec import Architecture
+from md2e_core.model.spec import Architecture
 
 ENLARGEMENTS = (4, 2, 1, 1)  # Of each tap, relative to the patch grid.
 

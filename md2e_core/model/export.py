@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from md2e_core.model.network import Network
-from md2e_core.spec import OPSET, OUTPUTS, PATCH, Architecture
+from md2e_core.model.spec import OPSET, OUTPUTS, PATCH, Architecture
 
 
 class _Weightless(nn.Module):

@@ -10,9 +10,9 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from md2e_core.model.decoder import Decoder, conv3, resized_like
+from md2e_core.model.folder import ModelFolder
+from md2e_core.model.spec import PATCH, Architecture
 from md2e_core.model.sqe import SpectralQuantileEstimator
-from md2e_core.model_folder import ModelFolder
-from md2e_core.spec import PATCH, Architecture
 
 START_DEPTH = 3.0
 TYPICAL_SCORE = 6.0  # Also stands in for t when the SQE is switched off.

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from md2e_core.camera import Camera
-from md2e_core.resize import Shape, resize_image
-from md2e_core.spec import Strict
-from md2e_core.train.readers.source import Zoom
-from md2e_core.train.sample import Truth
+from md2e_core.data.readers.source import Zoom
+from md2e_core.data.sample import Truth
+from md2e_core.picture.resize import Shape, resize_image
+from md2e_core.system.strict import Strict
 
 SPARSE_BELOW = 0.3  # Share of pixels with depth under which they are moved as points.
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from md2e_core.data.readers import Source, list_samples
+from md2e_core.data.sample import Sample, Truth
+from md2e_core.data.sky import with_sky
 from md2e_core.errors import InputError
-from md2e_core.resize import Shape, network_shape
+from md2e_core.picture.resize import Shape, network_shape
 from md2e_core.train.augment import augment, log_uniform, stretched, trimmed
 from md2e_core.train.dolly import can_dolly, dollied
 from md2e_core.train.losses import Batch
-from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import Recipe
-from md2e_core.train.sample import Sample, Truth
-from md2e_core.train.sky import with_sky
 
 ATTEMPTS = 50
 PANORAMA = 2.5  # The aspect ratio at which one begins.

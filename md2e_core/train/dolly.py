@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from md2e_core.camera import Camera
-from md2e_core.resize import resize_map
-from md2e_core.train.sample import Truth
+from md2e_core.data.sample import Truth
+from md2e_core.picture.resize import resize_map
 
 MIN_DENSITY = 0.95  # Share of pixels with depth.
 CELLS = 160  # Across the picture, for working out what the moved camera sees.

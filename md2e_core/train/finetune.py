@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from md2e_core.data.readers import Source, list_samples
 from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
-from md2e_core.model_folder import ModelFolder
+from md2e_core.evaluation.scoring import means, score_samples
+from md2e_core.model.folder import ModelFolder
 from md2e_core.train.augment import Augmentation
-from md2e_core.train.evaluation import means, score_samples
 from md2e_core.train.loop import train
 from md2e_core.train.losses import LossWeights
-from md2e_core.train.readers import Source, list_samples
 from md2e_core.train.recipe import Recipe
 
 HELD_BACK, GAP = 0.2, 0.03  # Shares of the recording. Frames in the gap are too like both sides.

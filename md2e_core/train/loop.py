@@ -13,15 +13,15 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from md2e_core.data.readers import list_samples
+from md2e_core.data.sample import Sample
 from md2e_core.errors import InputError, Md2eError
-from md2e_core.files import atomic, require_new
+from md2e_core.system.files import atomic, require_new
 from md2e_core.train.batches import Batches
 from md2e_core.train.losses import Batch, Objective
 from md2e_core.train.monitor import Monitor
 from md2e_core.train.package import write_model
-from md2e_core.train.readers import list_samples
 from md2e_core.train.recipe import Recipe, read_recipe
-from md2e_core.train.sample import Sample
 from md2e_core.train.start import starting_network
 from md2e_core.train.state import TrainingState
 

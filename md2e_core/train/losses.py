@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from md2e_core.model.depth_to_edge import DepthToEdge, edge_labels, edge_strength
 from md2e_core.model.network import Network, Raw
-from md2e_core.spec import Strict
+from md2e_core.system.strict import Strict
 
 SCALE_INVARIANCE = 0.85
 RIM = 2  # Cells.

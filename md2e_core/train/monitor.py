@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from md2e_core.data.sample import Sample
 from md2e_core.errors import InputError
+from md2e_core.evaluation.metrics import depth_errors
 from md2e_core.model.network import Network, Raw
-from md2e_core.preview import colourise
-from md2e_core.resize import network_shape, resize_image
+from md2e_core.picture.preview import colourise
+from md2e_core.picture.resize import network_shape, resize_image
 from md2e_core.train.losses import Batch
-from md2e_core.train.metrics import depth_errors
-from md2e_core.train.sample import Sample
 
 SCALARS_EVERY, PICTURES_EVERY = 10, 200
 

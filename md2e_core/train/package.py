@@ -12,18 +12,18 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from md2e_core import hub
-from md2e_core import model_folder as names
 from md2e_core.backends.self_check import check_picture
-from md2e_core.files import atomic, sha256
+from md2e_core.data.sample import Sample
+from md2e_core.model import folder as names
+from md2e_core.model import hub
 from md2e_core.model.export import export_graph
 from md2e_core.model.network import Network
-from md2e_core.resize import network_shape, resize_image, resize_map
-from md2e_core.spec import OUTPUTS, ModelSpec
+from md2e_core.model.spec import OUTPUTS, ModelSpec
+from md2e_core.picture.resize import network_shape, resize_image, resize_map
+from md2e_core.system.files import atomic, sha256
 from md2e_core.train.batches import Batches
 from md2e_core.train.monitor import predictions
 from md2e_core.train.recipe import Recipe
-from md2e_core.train.sample import Sample
 from md2e_core.train.start import LowRankLinear, earlier_model
 
 

@@ -13,11 +13,12 @@ from pydantic import (
     field_validator,
 )
 
+from md2e_core.data.readers import Source
 from md2e_core.errors import InputError
-from md2e_core.spec import SqeUse, Strict
+from md2e_core.model.spec import SqeUse
+from md2e_core.system.strict import Strict
 from md2e_core.train.augment import Augmentation
 from md2e_core.train.losses import LossWeights
-from md2e_core.train.readers import Source
 
 
 class Recipe(Strict):

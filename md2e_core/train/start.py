@@ -8,11 +8,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from md2e_core import hub
 from md2e_core.errors import ModelError
+from md2e_core.model import hub
+from md2e_core.model.folder import WEIGHTS, ModelFolder
 from md2e_core.model.network import Network
-from md2e_core.model_folder import WEIGHTS, ModelFolder
-from md2e_core.spec import PRESETS
+from md2e_core.model.spec import PRESETS
 from md2e_core.train.recipe import Recipe
 
 ADAPTED = ("attn.qkv", "attn.proj", "mlp.fc1", "mlp.fc2")

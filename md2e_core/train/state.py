@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from md2e_core.errors import ModelError
-from md2e_core.files import atomic
+from md2e_core.system.files import atomic
 from md2e_core.train.losses import Objective
 from md2e_core.train.recipe import Recipe
 

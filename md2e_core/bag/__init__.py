@@ -1,0 +1,1 @@
+"""ROS recordings, with no ROS install."""

@@ -1,0 +1,37 @@
+"""The DINOv2 encoders' pretrained weights, fetched once and checked by hash."""
+
+import logging
+from pathlib import Path
+
+from md2e_core.errors import ModelError
+from md2e_core.model.spec import Architecture
+from md2e_core.system.files import sha256
+
+SHA256 = {
+    "small": "dca70548ecd7b03ffba6172c4db403014511b5ee6073f9fca72ba9e6e602a25d",
+    "base": "c24ecfb4a1d8ca79193f6b9efcffc461872a09ddac43a0931357e4802931a006",
+    "large": "c893d72294d4c327e631ff92f428dbc14c4f93cb5581b6c5f9d89bb5d17def27",
+}
+
+
+def encoder_file(architecture: Architecture) -> Path:
+    """The encoder's safetensors file. The network is used only if it is not cached yet."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, name = f"timm/{architecture.encoder_name}.lvd142m", "model.safetensors"
+    path = try_to_load_from_cache(repository, name)
+    if not isinstance(path, str):
+        logging.getLogger("md2e").info("downloading the encoder %s, once", repository)
+        logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs every retry.
+        try:
+            path = hf_hub_download(repository, name, user_agent="md2e_ros")
+        except Exception as error:  # The hub's client raises its HTTP library's errors too.
+            raise ModelError(
+                f"the encoder {repository} could not be downloaded ({type(error).__name__}): run "
+                "`md2e prepare` once with a network, or use a model folder made by `md2e export`"
+            ) from error
+    if sha256(Path(path)) != SHA256[architecture.encoder]:
+        raise ModelError(
+            f"the cached encoder is damaged: delete {Path(path).parents[2]} and run `md2e prepare`"
+        )
+    return Path(path)

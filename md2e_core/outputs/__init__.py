@@ -1,0 +1,1 @@
+"""What a robot acts on: masks and clouds."""

@@ -1,0 +1,99 @@
+"""Point clouds from masked depth."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from md2e_core.camera import Camera
+from md2e_core.frame import DepthFrame
+from md2e_core.outputs.masking import MAYBE_SKY
+from md2e_core.system.strict import Strict
+
+# Points along the longer side. The network sees no finer than the first.
+CLOUD_CELLS, CLEARING_CELLS = 320, 80
+MAX_CLEARING_MARGIN = 0.9
+
+
+class CloudSettings(Strict):
+    stride: int = Field(
+        0,
+        ge=0,
+        le=64,
+        description="Use every nth pixel of every nth row; 0 for about 320 points along the "
+        "longer side.",
+    )
+    voxel_size: float = Field(
+        0.0,
+        ge=0,
+        le=10,
+        description="Keep one point in each cube of this many metres; 0 keeps all.",
+    )
+    organised: bool = Field(
+        False,
+        description="Keep the picture's grid, with NaN where depth is not known. Ignores the "
+        "voxel size.",
+    )
+    clearing: bool = Field(False, description="Publish rays for clearing a costmap.")
+
+
+def coloured_cloud(
+    depth: np.ndarray, rgb: np.ndarray, camera: Camera, settings: CloudSettings
+) -> np.ndarray:
+    """Float32 (rows, columns, 4) in the optical frame; one row of finite points unless organised.
+
+    The fourth value holds the bytes blue, green, red and zero, as PCL packs `rgb`.
+    """
+    stride = settings.stride or max(1, round(max(depth.shape) / CLOUD_CELLS))
+    colours = cv2.cvtColor(_every(rgb, stride), cv2.COLOR_RGB2BGRA)
+    cloud = np.empty((*colours.shape[:2], 4), np.float32)
+    camera.unproject(depth, stride, cloud)
+    # With the top byte clear, no colour reads as a NaN float.
+    np.bitwise_and(colours.view(np.uint32)[..., 0], 0xFFFFFF, out=cloud.view(np.uint32)[..., 3])
+    if settings.organised:
+        return cloud
+    points = cloud.reshape(-1, 4).compress(np.isfinite(cloud[..., 2]).ravel(), 0)
+    return (_one_per_voxel(points, settings.voxel_size) if settings.voxel_size else points)[None]
+
+
+def _every(rgb: np.ndarray, stride: int) -> np.ndarray:
+    return rgb if stride == 1 else rgb[::stride].take(np.arange(0, rgb.shape[1], stride), 1)
+
+
+def _one_per_voxel(points: np.ndarray, size: float) -> np.ndarray:
+    """A real point of each voxel: an average could lie between two surfaces."""
+    x, y, z = (np.floor(points[:, axis] / max(size, 1e-3)).astype(np.int64) for axis in range(3))
+    keys = (x << 42) + (y << 21) + z
+    # Neighbours in a row mostly share a voxel, and dropping them first leaves far less to sort.
+    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    return points.take(starts[np.unique(keys[starts], return_index=True)[1]], 0)
+
+
+def clearing_cloud(frame: DepthFrame, masked: np.ndarray, relative_error: float) -> np.ndarray:
+    """Float32 (1, N, 3): the ends of rays through space that is very likely free.
+
+    Each stops short of the nearest surface around it by `relative_error`. There is none near an
+    unknown pixel, and none into the sky, where nothing was measured.
+    """
+    stride = max(1, max(masked.shape) // CLEARING_CELLS)
+    reach = np.where((masked > 0) & (frame.sky < MAYBE_SKY), frame.depth, np.float32(0))
+    nearest = cv2.erode(reach, np.ones((stride | 1,) * 2, np.uint8))
+    ends = nearest * np.float32(1 - min(relative_error, MAX_CLEARING_MARGIN))
+    points = frame.camera.unproject(ends, stride).reshape(-1, 3)
+    return np.asarray(points[points[:, 2] > 0][None])
+
+
+def write_ply(path: Path, cloud: np.ndarray) -> None:
+    """A `coloured_cloud` as binary PLY."""
+    vertices = cloud.reshape(-1, 4).view(np.uint8)[:, [*range(12), 14, 13, 12]]
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        "comment metres; x right, y down, z forward",
+        f"element vertex {len(vertices)}",
+        *(f"property float {axis}" for axis in "xyz"),
+        *(f"property uchar {colour}" for colour in ("red", "green", "blue")),
+        "end_header\n",
+    ]
+    path.write_bytes("\n".join(header).encode() + vertices.tobytes())

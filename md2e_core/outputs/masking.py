@@ -1,0 +1,59 @@
+"""Which depth a robot should not act on. Decided at the network's resolution."""
+
+import math
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from md2e_core.backends.protocol import Prediction
+from md2e_core.system.strict import Strict
+
+SKY, MAYBE_SKY = 0.5, 0.2
+EDGE = 0.5
+STEP_ON_EDGE, STEP_ANYWHERE = 0.025, 0.12  # In log depth from one cell to the next.
+
+
+class Masking(Strict):
+    min_range: float = Field(
+        0.0, ge=0, le=1000, description="Nearer depth becomes -Inf, in metres."
+    )
+    max_range: float = Field(
+        0.0, ge=0, le=1000, description="Farther depth becomes +Inf, in metres; 0 for no limit."
+    )
+    min_confidence: float = Field(
+        0.5, ge=0, le=1, description="Depth with less confidence becomes NaN."
+    )
+    mask_flying_pixels: bool = Field(
+        True, description="Depth that floats between two surfaces becomes NaN."
+    )
+
+    @model_validator(mode="after")
+    def _ordered(self) -> "Masking":
+        if 0 < self.max_range <= self.min_range:
+            raise ValueError("max_range must be above min_range")
+        return self
+
+
+def confidence(error: np.ndarray) -> np.ndarray:
+    """The chance of being within 25% of the truth, for a Laplace log error of this mean size."""
+    return np.asarray(1 - np.exp(-math.log(1.25) / error))
+
+
+def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Boolean (h, w): part way along a steep ramp. A thin obstacle is a ridge, and stays."""
+    log = np.pad(np.log(depth), 1, mode="edge")
+    here, ramp = log[1:-1, 1:-1], np.zeros_like(depth)
+    for before, after in ((log[1:-1, :-2], log[1:-1, 2:]), (log[:-2, 1:-1], log[2:, 1:-1])):
+        between = np.minimum(here - np.minimum(before, after), np.maximum(before, after) - here)
+        np.maximum(ramp, between, out=ramp)
+    return np.asarray(((ramp > STEP_ON_EDGE) & (edges > EDGE)) | (ramp > STEP_ANYWHERE))
+
+
+def overlay(prediction: Prediction, masking: Masking) -> np.ndarray:
+    """Float32 (h, w) to add to depth: 0 where it stands, NaN where unknown, +Inf for sky."""
+    unknown = (confidence(prediction.error) < masking.min_confidence) | (prediction.sky > MAYBE_SKY)
+    if masking.mask_flying_pixels:
+        unknown |= flying(prediction.depth, prediction.edges)
+    marks = np.where(unknown, np.float32(np.nan), np.float32(0))
+    marks[prediction.sky > SKY] = np.inf
+    return marks

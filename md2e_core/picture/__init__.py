@@ -1,0 +1,1 @@
+"""Pictures: decoding, rectifying, resizing, finding what shows no scene, and previews."""

@@ -1,0 +1,1 @@
+"""The scale filter, and one file for each kind of evidence."""

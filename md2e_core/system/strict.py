@@ -1,0 +1,24 @@
+"""The base of all settings and stored descriptions."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from md2e_core.errors import InputError, describe
+
+S = TypeVar("S", bound="Strict")
+
+
+class Strict(BaseModel):
+    """Immutable, and a misspelt key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def checked(cls: type[S], fields: Mapping[str, object]) -> S:
+        """From what a user gave, with any fault named in one line."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            raise InputError(describe(error)) from error
