@@ -5,7 +5,7 @@ ROS_WHEELS := 'ros-jazzy-rclpy[fastrtps]==7.1.6' ros-jazzy-sensor-msgs==5.3.6 ro
 # A TensorRT parser and builder that work with no GPU.
 RTX_WHEELS := tensorrt-rtx-cu13-libs==1.7.1.116 tensorrt-rtx-cu13-bindings==1.7.1.116
 
-.PHONY: setup demo test lint gpu-test
+.PHONY: setup demo test lint reference gpu-test
 
 setup: .venv/complete
 
@@ -33,6 +33,9 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+reference: .venv/runnable
+	$(BIN)/python -m md2e_ros.reference
 
 gpu-test: setup
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest -m gpu

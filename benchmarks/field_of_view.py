@@ -16,9 +16,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with an index.csv")
     parser.add_argument("sources", nargs="*")
-    arguments, estimator, pairs = parser.parse_args(), DepthEstimator(), []
+    parser.add_argument("--model")
+    arguments = parser.parse_args()
+    estimator, pairs = DepthEstimator(arguments.model), []
     for sample in list_samples(Source(path=arguments.data, only=arguments.sources)):
-        rgb, _, camera = sample.load()
+        rgb, _, camera, _ = sample.load()
         for zoom in ZOOMS if camera else ():
             assert camera is not None
             height = int(min(camera.height, camera.width * 3 / 4) / zoom)

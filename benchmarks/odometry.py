@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import open3d as o3d
+from clips import Remembering, read_clip
 from scipy.spatial.transform import Rotation
 from simulated_anchors import landmarks
-from stream import Remembering, read_clip
 
 from md2e_core import Camera, DepthStream
 from md2e_core.data.readers.index import read_rows
@@ -75,7 +75,7 @@ def main() -> None:
     )
     estimator, rng = Remembering(), np.random.default_rng(0)
     steady, anchored, mappers = DepthStream(estimator), DepthStream(estimator), dict[str, Mapper]()
-    for (rgb, truth, camera), stamp in read_clip(path):
+    for (rgb, truth, camera, _), stamp in read_clip(path):
         assert camera is not None
         depths = {
             "sensor": truth,

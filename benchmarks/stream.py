@@ -1,37 +1,22 @@
-"""What anchors and steadiness do for accuracy, and what they cost."""
+"""What anchors and steadiness do for accuracy, and what they cost. All through `DepthStream`."""
 
 import argparse
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import cv2
 import numpy as np
+from clips import Clip, Remembering, drive_at_a_wall, read_clip
 from simulated_anchors import landmarks, scan_line
 
-from md2e_core import Camera, DepthEstimator, DepthFrame, DepthStream
+from md2e_core import DepthEstimator, DepthFrame, DepthStream
+from md2e_core.data.ground import ground_plane
 from md2e_core.data.readers import Source, list_samples
-from md2e_core.data.readers.index import read_rows
-from md2e_core.data.render import places
-from md2e_core.data.render.frames import OPTICAL_TO_WORLD, rendered_frames
-from md2e_core.data.render.scene import Scene
-from md2e_core.data.render.shading import Renderer
 from md2e_core.data.sample import Truth
 from md2e_core.evaluation.metrics import depth_errors
 from md2e_core.evaluation.tables import table
-
-KITTI_HEIGHT = 1.65
-NEW_SEED = 4321  # Neither trained nor tuned on.
-
-
-class Remembering(DepthEstimator):
-    """Runs the network once for a picture that several streams are given in a row."""
-
-    last: DepthFrame | None = None
-
-    def __call__(self, rgb: np.ndarray, camera: Camera | None = None) -> DepthFrame:
-        if self.last is None or self.last.rgb is not rgb:
-            self.last = super().__call__(rgb, camera)
-        return self.last
+from md2e_core.picture.upright import turned, turned_camera
 
 
 def _errors(frame: DepthFrame, truth: np.ndarray, source: str = "") -> tuple[float, float]:
@@ -39,81 +24,87 @@ def _errors(frame: DepthFrame, truth: np.ndarray, source: str = "") -> tuple[flo
     return errors["abs_rel"], errors["scale"]
 
 
+def blurred_and_close(truth: Truth) -> Truth:
+    """The middle half of the picture, out of focus."""
+    assert truth.camera is not None
+    rgb, depth = (
+        a[len(a) // 4 : -len(a) // 4, a.shape[1] // 4 : -a.shape[1] // 4]
+        for a in truth[:2]
+        if isinstance(a, np.ndarray)
+    )
+    camera = truth.camera.cropped(
+        truth.camera.width // 4, truth.camera.height // 4, *rgb.shape[1::-1]
+    )
+    return Truth(cv2.GaussianBlur(rgb, (0, 0), 4), depth, camera)
+
+
 def anchor_row(estimator: DepthEstimator, truths: Iterable[Truth], source: str) -> list[object]:
+    """Each picture by itself."""
     rng, rows = np.random.default_rng(0), []
-    for rgb, truth, camera in truths:
+    for rgb, truth, camera, _ in truths:
         assert camera is not None
-        frame = estimator(rgb, camera)
-        by_focal = (
-            frame.corrected((camera.fx / frame.estimated_camera.fx) ** 0.5),
-            frame.corrected(camera.fx / frame.estimated_camera.fx),
+        cases = [(None, None, truth), (camera, None, truth)]
+        cases += [(camera, *simulate(truth, camera, rng)) for simulate in (landmarks, scan_line)]
+        rows.append(
+            [
+                _errors(DepthStream(estimator).step(rgb, 0, lens, points), rest, source)[0]
+                for lens, points, rest in cases
+            ]
         )
-        row = [_errors(each, truth, source)[0] for each in (frame, *by_focal)]
-        for simulate in (landmarks, scan_line):
-            points, rest = simulate(truth, camera, rng)
-            row.append(
-                _errors(DepthStream(estimator).step(rgb, 0, camera, points), rest, source)[0]
-            )
-        rows.append(row)
-    return [source, *np.mean(rows, 0)]
+    return [source, *np.mean(rows, 0), np.max(rows, 0)[2]]
 
 
-def height_row(
-    estimator: DepthEstimator, truths: Iterable[tuple[Truth, float]], source: str
-) -> list[object]:
+def height_row(estimator: DepthEstimator, truths: Iterable[Truth], source: str) -> list[object]:
+    """The height is that above a plane fitted to the true depth."""
     rows = []
-    for (rgb, truth, camera), height in truths:
-        stream = DepthStream(estimator, camera_height=height)
-        frames = estimator(rgb, camera), stream.step(rgb, 0, camera)
-        used = "floor" in stream.anchor_status and stream.anchor_status["floor"].state == "active"
-        rows.append([*(abs(_errors(frame, truth, source)[1] - 1) for frame in frames), used])
+    for truth in truths:
+        if (plane := ground_plane(truth)) is not None:
+            streams = [
+                DepthStream(estimator, camera_height=h) for h in (0, 1 / np.linalg.norm(plane))
+            ]
+            frames = (stream.step(truth.rgb, 0, truth.camera) for stream in streams)
+            errors = [_errors(frame, truth.depth, source)[0] for frame in frames]
+            rows.append([*errors, streams[1].anchor_status["floor"].state == "active"])
     alone, anchored, used = np.array(rows).T
+    return [source, len(rows), alone.mean(), anchored.mean(), used.mean(), (anchored - alone).max()]
+
+
+def steadiness_rows(estimator: DepthEstimator, clip: Clip, name: str) -> list[list[object]]:
+    cases = ("single frames", "stream", "calibrated, single", "calibrated stream", "60 landmarks")
+    streams, rng, rows = [DepthStream(estimator) for _ in cases], np.random.default_rng(0), []
+    for (rgb, truth, camera, _), stamp in clip:
+        assert camera is not None
+        for single in streams[0], streams[2]:
+            single.reset()
+        points, rest = landmarks(truth, camera, rng)
+        given = zip(
+            streams, (None, None, camera, camera, camera), (*[None] * 4, points), strict=True
+        )
+        rows.append([_errors(s.step(rgb, stamp, lens, known), rest) for s, lens, known in given])
+    errors, scales = np.transpose(rows)
+    steps = 100 * np.abs(np.diff(np.log(scales)))
     return [
-        source,
-        np.median(alone),
-        np.median(anchored),
-        used.mean(),
-        np.median(anchored[used > 0]),
-        (anchored > alone + 0.1).mean(),
+        [name, case, s.mean(), s.max(), e.mean()]
+        for case, s, e in zip(cases, steps, errors, strict=True)
     ]
 
 
-def drive_at_a_wall() -> Iterator[tuple[Truth, float]]:
-    """A rendered room at 0.75 m/s, with sensor noise."""
-    scene, camera, rng = (
-        Scene(np.random.default_rng(NEW_SEED)),
-        Camera.from_fov(512, 384, 65),
-        np.random.default_rng(0),
-    )
-    start = places.room(scene).y[0]
-    renderer = Renderer(scene)
-    for number, y in enumerate(np.arange(start, -start - 0.5, 0.025)):
-        renderer.rng = np.random.default_rng(0)  # The same light in every frame.
-        rgb, depth = renderer.render(camera, np.array([0, y, 1.8]), OPTICAL_TO_WORLD)
-        yield Truth(rng.normal(rgb, 2).clip(0, 255).astype(np.uint8), depth, camera), number / 30
+def turned_cameras(estimator: DepthEstimator, truths: Iterable[Truth]) -> str:
+    worst = 0.0
+    for rgb, _, camera, _ in truths:
+        assert camera is not None
+        upright = DepthStream(estimator).step(rgb, 0, camera).depth
+        for degrees in (90, 180, 270):
+            stream = DepthStream(estimator, rotation=degrees)
+            frame = stream.step(turned(rgb, -degrees), 0, turned_camera(camera, -degrees))
+            worst = max(worst, np.abs(turned(frame.depth, degrees) / upright - 1).mean())
+    return f"A turned camera differs from an upright one by at most {worst:.2%}."
 
 
-def steadiness_row(
-    estimator: DepthEstimator, clip: Iterable[tuple[Truth, float]], name: str
-) -> list[object]:
-    stream = DepthStream(estimator)
-    rows = np.array(
-        [
-            [_errors(frame, truth) for frame in (estimator(rgb), stream.step(rgb, stamp))]
-            for (rgb, truth, _), stamp in clip
-        ]
-    )
-    return [
-        name,
-        *np.abs(np.diff(np.log(rows[..., 1]), axis=0)).mean(0) * 100,
-        *rows[..., 0].mean(0),
-    ]
-
-
-def cost(estimator: DepthEstimator, clip: list[tuple[Truth, float]]) -> str:
+def cost(estimator: DepthEstimator, clip: Clip) -> str:
     rng, rows = np.random.default_rng(0), []
     steady, anchored = DepthStream(estimator), DepthStream(estimator, camera_height=1.3)
-    for (rgb, truth, camera), stamp in clip:
+    for (rgb, truth, camera, _), stamp in clip:
         assert camera is not None
         points = landmarks(truth, camera, rng)[0]
         calls: list[tuple[Callable[..., DepthFrame], tuple[object, ...]]] = [
@@ -125,71 +116,40 @@ def cost(estimator: DepthEstimator, clip: list[tuple[Truth, float]]) -> str:
         for call, arguments in calls:
             _ = call(*arguments).depth
             rows[-1].append(time.perf_counter())
-    times = 1000 * np.median(np.diff(rows), axis=0)
-    return "{:.1f} ms a frame; {:.1f} steadied; {:.1f} with landmarks and floor too".format(*times)
-
-
-def read_clip(path: Path) -> list[tuple[Truth, float]]:
-    stamps = [float(row["timestamp"]) for _, row in read_rows(path / "index.csv")]
-    return [
-        (sample.load(), stamp)
-        for sample, stamp in zip(list_samples(Source(path=path)), stamps, strict=True)
-    ]
+    alone, *others = 1000 * np.median(np.diff(rows), axis=0)
+    return "Steadying adds {:.1f} ms, and {:.1f} with landmarks and the floor.".format(
+        *others - alone
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("validation", type=Path, help="a folder with an index.csv")
-    parser.add_argument("clip", type=Path, help="the same, of a video, with a timestamp column")
+    parser.add_argument("clips", type=Path, nargs="+", help="the same, with a timestamp column")
+    parser.add_argument("--model")
     arguments = parser.parse_args()
-    estimator, clip = Remembering(), read_clip(arguments.clip)
+    estimator = Remembering(arguments.model)
+    clips = {path.name: read_clip(path) for path in arguments.clips}
+    first = next(iter(clips.values()))
 
-    def truths(source: str) -> Iterator[Truth]:
-        return (
-            sample.load()
-            for sample in list_samples(Source(path=arguments.validation, only=(source,)))
-        )
+    def truths(source: str) -> list[Truth]:
+        samples = list_samples(Source(path=arguments.validation, only=(source,)))
+        return [truth for sample in samples if (truth := sample.load()).camera]
 
-    rows = [
-        anchor_row(estimator, truths(source), source)
-        for source in ("sunrgbd", "middlebury", "ddad")
-    ]
-    rows.append(anchor_row(estimator, (truth for truth, _ in clip), "clip"))
-    print(
-        table(
-            ["AbsRel", "No anchor", "√focal ratio", "Focal ratio", "60 landmarks", "Scan line"],
-            rows,
-        ),
-        end="\n\n",
-    )
-    rendered = ((Truth(f.rgb, f.depth, f.camera), f.height) for f in rendered_frames(NEW_SEED, 90))
-    rows = [
-        height_row(estimator, ((truth, KITTI_HEIGHT) for truth in truths("kitti")), "kitti"),
-        height_row(estimator, rendered, "rendered"),
-    ]
-    print(
-        table(
-            [
-                "Median scale error",
-                "No anchor",
-                "Height",
-                "Floor used",
-                "Where used",
-                "Made 0.1 worse",
-            ],
-            rows,
-        ),
-        end="\n\n",
-    )
-    rows = [
-        steadiness_row(estimator, clip, "clip"),
-        steadiness_row(estimator, drive_at_a_wall(), "drive at a wall"),
-    ]
-    print(
-        table(["Video", "Flicker alone, %", "steadied", "AbsRel alone", "steadied"], rows),
-        end="\n\n",
-    )
-    print(cost(DepthEstimator(), clip))
+    sets = {source: truths(source) for source in ("sunrgbd", "middlebury", "ddad", "low", "near")}
+    sets |= {name: [truth for truth, _ in clip] for name, clip in clips.items()}
+    sets["sunrgbd, blurred and close"] = [blurred_and_close(truth) for truth in sets["sunrgbd"]]
+    header = ["AbsRel", "Picture", "Focal length", "Landmarks", "Scan line", "Landmarks, worst"]
+    print(table(header, (anchor_row(estimator, t, name) for name, t in sets.items())), end="\n\n")
+    header = ["AbsRel", "Frames with a floor", "Focal length", "Height", "Used", "Worst harm"]
+    rows = (height_row(estimator, truths(name), name) for name in ("kitti", "sunrgbd", "low"))
+    print(table(header, rows), end="\n\n")
+    clips["at a wall"] = drive_at_a_wall()
+    header = ["Video", "As", "Mean step of scale, %", "Worst step, %", "AbsRel"]
+    rows = (row for name, clip in clips.items() for row in steadiness_rows(estimator, clip, name))
+    print(table(header, rows), end="\n\n")
+    print(turned_cameras(estimator, sets["middlebury"]))
+    print(cost(DepthEstimator(arguments.model), first))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # Pass this file to depth.launch.py as params_file, and merge its local_costmap section into your
 # Nav2 parameters. docs/consumers.md explains the choices.
-md2e:
+/**/md2e:
   ros__parameters:
     cloud:
       clearing: true
@@ -27,6 +27,7 @@ local_costmap:
         max_obstacle_height: 2.0
         observation_sources: surfaces free_space
 
+        # A costmap has a namespace of its own, so for a robot in r1 write /r1/md2e/...
         surfaces:
           topic: /md2e/points
           data_type: PointCloud2

@@ -1,6 +1,9 @@
 """The depth node, and RViz on request."""
 
+import json
+import re
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -20,12 +23,16 @@ ARGUMENTS = {
     "camera_info": ("", "CameraInfo topic; empty: the one beside the image topic"),
     "namespace": ("", "Namespace of every node started here"),
     "params_file": ("", "Parameter file; empty: config/depth.yaml"),
-    "model": ("", "Model folder; empty: as in params_file"),
-    "image_transport": ("", "raw or compressed; empty: as in params_file"),
-    "setting": ("", "default or fast; empty: as in params_file"),
     "use_sim_time": ("", "true to follow /clock; empty: as in params_file"),
     "rviz": ("false", "true to start RViz"),
     "fixed_frame": ("", "RViz's fixed frame; empty: ride with the camera, which needs no TF tree"),
+}
+# Name: (default, description) of each of the node's parameters, which are arguments too.
+PARAMETERS = {
+    name: (json.loads(default), description)
+    for description, name, default in re.findall(
+        r"# (.*)\n +(?:# )?([a-z_.]+): (.*)", (CONFIG / "depth.yaml").read_text(encoding="utf-8")
+    )
 }
 
 
@@ -36,6 +43,27 @@ class Quoted(str):
 yaml.add_representer(
     Quoted, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", str(text), '"')
 )
+
+
+def parameter(name: str, text: str) -> ParameterValue:
+    """The node checks the value, and names what is wrong with it."""
+    default, _ = PARAMETERS[name]
+    if isinstance(default, list):
+        return ParameterValue([Quoted(word) for word in re.findall(r"[^][,\s'\"]+", text)])
+    for kind in (int, float) if not isinstance(default, str) else ():
+        with suppress(ValueError):
+            return ParameterValue(kind(text))
+    truth = {"true": True, "false": False}.get(text.lower()) if isinstance(default, bool) else None
+    return ParameterValue(Quoted(text) if truth is None else truth)
+
+
+def overridden(context: LaunchContext) -> dict[str, ParameterValue]:
+    """The parameters given as arguments, a camera's own (rear.frame_id) among them."""
+    return {
+        key: parameter(name, text)
+        for key, text in context.launch_configurations.items()
+        if text and (name := key if key in PARAMETERS else key.partition(".")[2]) in PARAMETERS
+    }
 
 
 def end_launch(event: ProcessExited, context: LaunchContext) -> Action | None:
@@ -94,11 +122,7 @@ def start(context: LaunchContext) -> list[Action]:
         raise FileNotFoundError(f"params_file is not a file: {params_file}")
 
     actions: list[Action] = []
-    overrides = {
-        name: ParameterValue(Quoted(given[name]))
-        for name in ("model", "image_transport", "setting")
-        if given[name]
-    }
+    overrides = overridden(context)
     if given["use_sim_time"]:
         sim_time = ParameterValue(IfCondition(given["use_sim_time"]).evaluate(context))
         overrides["use_sim_time"] = sim_time
@@ -130,5 +154,11 @@ def generate_launch_description() -> LaunchDescription:
     arguments = [
         DeclareLaunchArgument(name, default_value=default, description=description)
         for name, (default, description) in ARGUMENTS.items()
+    ]
+    arguments += [
+        DeclareLaunchArgument(
+            name, default_value="", description=f"{text} Empty: as in params_file"
+        )
+        for name, (_, text) in PARAMETERS.items()
     ]
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])

@@ -4,8 +4,9 @@ from md2e_core.camera import Camera
 from md2e_core.errors import BackendError, InputError, Md2eError, ModelError
 from md2e_core.estimator import DepthEstimator
 from md2e_core.frame import DepthFrame
+from md2e_core.notes import Note
 from md2e_core.outputs.masking import Masking
-from md2e_core.scale.anchors import Anchor
+from md2e_core.scale.evidence import Anchor
 from md2e_core.stream import DepthStream
 
 __all__ = [
@@ -19,4 +20,5 @@ __all__ = [
     "Masking",
     "Md2eError",
     "ModelError",
+    "Note",
 ]

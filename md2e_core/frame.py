@@ -11,11 +11,13 @@ import numpy as np
 
 from md2e_core.backends.protocol import Prediction
 from md2e_core.camera import Camera
-from md2e_core.outputs.masking import Masking, confidence, overlay
+from md2e_core.notes import Note
+from md2e_core.outputs.masking import NINE_IN_TEN, Masking, confidence, expected_error, overlay
 from md2e_core.picture.resize import enlarge_depth, resize_map
 
 DEFAULT_MASKING = Masking()
 FOCAL_CONFLICT = 2.0
+RADIANS_BELOW = math.pi  # A field of view of so few degrees was probably meant in radians.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,26 @@ class DepthFrame:
     prediction: Prediction
     problem: str | None = None  # Why nothing in this frame can be trusted.
     unseen: np.ndarray | None = None  # Boolean (H, W): filled in by rectification.
+    rotation: int = 0  # Degrees clockwise by which the network saw the picture turned.
+    remarks: tuple[Note, ...] = ()  # Notes from outside the picture.
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What was ignored, doubted or refused, and why."""
+        if self.problem:
+            return Note("picture", f"no depth is given, as {self.problem}"), *self.remarks
+        if not self.focal_conflict:
+            return self.remarks
+        given, estimate = self.camera.horizontal_fov, self.estimated_camera.horizontal_fov
+        advice = "if the calibration is another camera's, set use_camera_info to false"
+        text = (
+            f"the field of view is given as {given:.3g} degrees, but the picture looks like "
+            f"{estimate:.0f}: {'is it in radians?' if given <= RADIANS_BELOW else advice}"
+        )
+        return Note("conflict", text), *self.remarks
+
+    def noted(self, *notes: Note) -> DepthFrame:
+        return replace(self, remarks=(*self.remarks, *notes)) if notes else self
 
     @cached_property
     def depth(self) -> np.ndarray:
@@ -46,9 +68,22 @@ class DepthFrame:
         return self._probability(self.prediction.sky)
 
     @cached_property
+    def ground(self) -> np.ndarray:
+        """Float32 (H, W) in 0..1: floor, road or other ground. NaN if the model cannot tell."""
+        return self._probability(self.prediction.ground)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        """Float32 (H, W): nine pixels in ten are within this share of the truth."""
+        if self.problem:
+            return np.full(self.camera.shape, np.inf, np.float32)
+        bound = np.expm1(np.minimum(NINE_IN_TEN * expected_error(self.prediction), 20))
+        return resize_map(bound, self.camera.shape)
+
+    @cached_property
     def confidence(self) -> np.ndarray:
         """Float32 (H, W) in 0..1; zero throughout a frame that has a `problem`."""
-        return self._probability(confidence(self.prediction.error) * (self.problem is None))
+        return self._probability(confidence(self.prediction) * (self.problem is None))
 
     def _probability(self, values: np.ndarray) -> np.ndarray:
         enlarged = resize_map(values, self.camera.shape)
@@ -96,10 +131,11 @@ class DepthFrame:
         """Float32 (H, W, 3) in the optical frame; NaN wherever `masked_depth` is not finite."""
         return self.camera.unproject(self.masked_depth(masking))
 
-    def corrected(self, gain: float | np.ndarray) -> DepthFrame:
+    def corrected(self, gain: float | np.ndarray, scale_error: float) -> DepthFrame:
         """With depth multiplied by a number, or by a map of the prediction's size."""
         old = self.prediction
         enlarged = (
             old.enlarged * gain if old.enlarged is not None and isinstance(gain, float) else None
         )
-        return replace(self, prediction=old._replace(depth=old.depth * gain, enlarged=enlarged))
+        new = old._replace(depth=old.depth * gain, enlarged=enlarged, scale_error=scale_error)
+        return replace(self, prediction=new)

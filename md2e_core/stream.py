@@ -1,42 +1,31 @@
-"""The state of one camera over time: steady scale, a settled field of view, and anchors."""
+"""One camera over time: upright pictures, a settled field of view, and one scale."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from pydantic import Field
 
 from md2e_core.camera import Camera
+from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
-from md2e_core.frame import FOCAL_CONFLICT, DepthFrame
-from md2e_core.scale.anchors import Anchor, Anchoring, AnchorStatus
-from md2e_core.scale.steady import ScaleSteadier
-from md2e_core.system.strict import Strict
+from md2e_core.frame import DepthFrame
+from md2e_core.notes import Note
+from md2e_core.picture.upright import upright_turn
+from md2e_core.scale.evidence import Anchor, AnchorStatus, Change, Shape, Step, StreamSettings
+from md2e_core.scale.filter import ScaleFilter
+from md2e_core.scale.kinds import KINDS
+from md2e_core.scale.shape import ShapeCorrector
 
 MAX_INTERVAL = 2.0  # Seconds. A longer gap, or a step back, is a jump in time.
 UNSTAMPED_INTERVAL = 1 / 15  # Assumed when a driver gives every frame the same stamp.
 SETTLING_FRAMES = 30
-# Depth grows with the focal length assumed, but the network leans on its estimate only in part.
-FOCAL_TRUST = 0.5
+DOUBTED = "doubted: it disagrees with the frames before it, until the next reading confirms it"
 
 
-class StreamSettings(Strict):
-    steady: bool = Field(
-        True, description="Remove the flicker of scale, and hold the estimated field of view."
-    )
-    use_focal_length: bool = Field(
-        True, description="Correct scale by a known focal length, where the estimate is off."
-    )
-    camera_height: float = Field(
-        0.0,
-        ge=0,
-        le=100,
-        description="The camera's height above the floor in metres, as an anchor; 0 for unknown.",
-    )
-    depth_scale: float = Field(
-        1.0, ge=0.05, le=20, description="A fixed factor on depth, applied before other anchors."
-    )
+def unused_note(name: str, status: AnchorStatus) -> Note:
+    return Note(f"anchor {name}", f"the anchor {name} is not used ({status.state})")
 
 
 class DepthStream:
@@ -45,26 +34,28 @@ class DepthStream:
     def __init__(self, estimator: DepthEstimator, **settings: object) -> None:
         self.estimator = estimator
         self.settings = StreamSettings.checked(settings)
+        self._rotation = 0
         self.reset()
 
     def reset(self) -> None:
-        self._last: tuple[float, tuple[int, int]] | None = None
-        self._steadier = ScaleSteadier()
+        self._last: tuple[float, object] | None = None
+        self._kinds = [make() for make in KINDS.values()]
+        self.anchor_status: dict[str, AnchorStatus] = {}  # What became of each in the last step.
         self._forget_scene()
 
     def _forget_scene(self) -> None:
         self._focals: list[float] = []
-        self._anchoring = Anchoring()
+        self._filter, self._shape = ScaleFilter(), ShapeCorrector()
 
     @property
-    def anchor_status(self) -> dict[str, AnchorStatus]:
-        """What became of each anchor in the last step."""
-        return self._anchoring.status
+    def scale(self) -> float:
+        """The last frame's scale, over the network's own."""
+        return math.exp(self._filter.log_gain)
 
     @property
     def anchor_scale(self) -> float:
-        """The global factor that anchors put on the last frame."""
-        return self._anchoring.scale
+        """The last frame's scale, over what its picture alone suggested."""
+        return math.exp(self._filter.log_gain - self._filter.belief.log_gain)
 
     def step(
         self,
@@ -73,37 +64,53 @@ class DepthStream:
         camera: Camera | None = None,
         anchor_points: np.ndarray | None = None,
         anchors: Sequence[Anchor] = (),
+        *,
+        up: np.ndarray | None = None,
     ) -> DepthFrame:
-        """`stamp` is in seconds. `anchor_points` is (N, 3) metres in the optical frame."""
-        settings = self.settings
+        """`stamp` is in seconds. `anchor_points`, (N, 3) metres, and `up` are optical-frame."""
         if anchor_points is not None:
             anchors = [*anchors, Anchor("anchor_points", anchor_points)]
-        frame = self.estimator(rgb, camera)
+        frame = self.estimator(rgb, camera, self._upright(up))
         if frame.problem:
             self.reset()
             return frame
-        interval = self._advance(stamp, frame.camera.shape)
-        gain = settings.depth_scale
-        if settings.steady:
-            gain *= self._steadier.gain(frame, interval)
-            if self._steadier.cut:
-                self._forget_scene()
-            frame = self._settled(frame, estimated=camera is None)
-        # A very wide lens conflicts with the estimate too, so doubt stops only a move further away.
-        if settings.use_focal_length and frame.focal_ratio < FOCAL_CONFLICT:
-            gain *= max(frame.focal_ratio, 1 / FOCAL_CONFLICT) ** FOCAL_TRUST
-        frame = frame.corrected(gain)
-        return frame.corrected(
-            self._anchoring.gain(frame, anchors, settings.camera_height, interval)
-        )
+        interval = self._advance(stamp, (frame.camera.shape, frame.rotation, self.settings))
+        own_camera = self.estimator.model.spec.own_camera
+        step = Step(frame, interval, self.settings, anchors, camera is not None, own_camera)
 
-    def _advance(self, stamp: float, shape: tuple[int, int]) -> float:
-        """Seconds since the last frame. Starts afresh after a jump or a change of size."""
-        interval = stamp - self._last[0] if self._last and self._last[1] == shape else -1.0
+        evidence = [each for kind in self._kinds for each in kind(step)]
+        if any(isinstance(each, Change) and math.isinf(each.deviation) for each in evidence):
+            self._forget_scene()
+        self._filter.update(evidence, interval)
+        doubted = self._filter.doubted & step.statuses.keys()
+        shapes = [e for e in evidence if isinstance(e, Shape) and e.name not in doubted]
+        gain = self.scale * self._shape.gain(frame, shapes, interval)
+
+        self.anchor_status = step.statuses
+        for name in doubted:
+            if step.statuses[name].state == "active":
+                step.statuses[name] = step.statuses[name]._replace(state=DOUBTED)
+        frame = frame.corrected(gain, self._filter.deviation).noted(
+            *(unused_note(n, s) for n, s in step.statuses.items() if s.state != "active")
+        )
+        return self._settled(frame, camera is None) if self.settings.steady else frame
+
+    def _upright(self, up: np.ndarray | None) -> int:
+        if self.settings.rotation != "auto":
+            return int(self.settings.rotation)
+        if up is not None:
+            if np.shape(up) != (3,) or not 0 < np.linalg.norm(up) < math.inf:
+                raise InputError("up must be a direction: three finite numbers, not all zero")
+            self._rotation = upright_turn(up / np.linalg.norm(up), self._rotation)
+        return self._rotation
+
+    def _advance(self, stamp: float, form: object) -> float:
+        """Seconds since the last frame. Starts afresh after a jump, or a change of `form`."""
+        interval = stamp - self._last[0] if self._last and self._last[1] == form else -1.0
         if not 0 <= interval <= MAX_INTERVAL:
             self.reset()
             interval = 0.0
-        self._last = (stamp, shape)
+        self._last = (stamp, form)
         return interval or UNSTAMPED_INTERVAL
 
     def _settled(self, frame: DepthFrame, estimated: bool) -> DepthFrame:

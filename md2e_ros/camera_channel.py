@@ -10,29 +10,27 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
-from md2e_core import DepthEstimator, DepthFrame, DepthStream, InputError, Masking
-from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
-from md2e_core.messages.images import decode_image, stamp_seconds
+from md2e_core import DepthEstimator, InputError
+from md2e_core.messages.camera_info import sibling_info_topic
+from md2e_core.messages.images import stamp_seconds
 from md2e_core.messages.outputs import TOPICS, Outputs
+from md2e_core.messages.pipeline import CameraPipeline, refusal
 from md2e_core.outputs.clouds import CloudSettings
-from md2e_core.scale.anchors import AnchorStatus, unused_notes
-from md2e_core.stream import StreamSettings
-from md2e_ros.anchor_inputs import AnchorInputs
 from md2e_ros.conversion import to_message
 from md2e_ros.health import ERROR, Health
 from md2e_ros.parameters import Parameters
-from md2e_ros.settings import CameraSettings, InputSettings
+from md2e_ros.settings import InputSettings
 from md2e_ros.subscription import FollowingSubscription
+from md2e_ros.surroundings import Surroundings
 from md2e_ros.worker import NewestWorker
 
 SILENT_AFTER = 3.0  # Seconds.
 MAX_LOSS = 0.1
-FALLBACK_FRAME = "camera_optical_frame"
 QUEUE = 5
 
 
 class _Result(NamedTuple):
-    frame: DepthFrame
+    outputs: Outputs
     header: Header
     started: float
 
@@ -46,13 +44,11 @@ class CameraChannel:
         name: str,
         parameters: Parameters,
         estimator: DepthEstimator,
-        anchors: AnchorInputs,
+        surroundings: Surroundings,
     ) -> None:
         self.active = False
-        self._node, self._anchors = node, anchors
+        self._node = node
         self._parameters = parameters.of_camera(name)
-        self._stream = DepthStream(estimator)
-        self._info: CameraInfo | None = None
         self._health = Health(
             f"{node.get_fully_qualified_name().lstrip('/')}: {name or 'camera'}", node.get_logger()
         )
@@ -80,6 +76,7 @@ class CameraChannel:
         )
         if compressed:
             image = image.removesuffix("/compressed") + "/compressed"
+        self._pipeline = CameraPipeline(estimator, image, surroundings.ranges, surroundings.lookup)
         self._image = FollowingSubscription(
             node, CompressedImage if compressed else Image, image, self._on_image, QUEUE
         )
@@ -87,10 +84,11 @@ class CameraChannel:
             self._image,
             FollowingSubscription(node, CameraInfo, info, self._on_info),
         ]
-        self._health.values |= {"image_topic": image, "camera_info_topic": info}
+        self._topics: dict[str, object] = {"image_topic": image, "camera_info_topic": info}
+        self._health.values = self._topics
 
     def _on_info(self, info: CameraInfo) -> None:
-        self._info = info
+        self._pipeline.info = info
 
     def _on_image(self, image: Any) -> None:
         self._health.arrived(stamp_seconds(image))
@@ -108,88 +106,30 @@ class CameraChannel:
         ]
 
     def _infer(self, image: Any) -> None:
-        started, settings, health = time.monotonic(), self._parameters[CameraSettings], self._health
-        rgb, stamp = decode_image(image), stamp_seconds(image)
-        rectified = {"needed": False, "done": True, "auto": is_rectified(self._image.topic)}[
-            settings.rectification
-        ]
-        info = self._info if settings.use_camera_info else None
-        camera, origin, fault = choose_camera(
-            info, rgb.shape[1], rgb.shape[0], rectified, settings.horizontal_fov
-        )
-        if fault:
-            health.fault("camera_info", fault)
-        header = Header(
-            stamp=image.header.stamp,
-            frame_id=settings.frame_id or image.header.frame_id or FALLBACK_FRAME,
-        )
-        if not settings.frame_id and not image.header.frame_id:
-            health.fault(
-                "frame", f"the image's frame_id is empty, so {FALLBACK_FRAME} is used: set frame_id"
-            )
-        anchors, missing = self._anchors.around(stamp, header.frame_id)
-        self._stream.settings = self._parameters[StreamSettings]
-        frame = self._stream.step(rgb, stamp, camera, anchors=anchors)
-        self._publishing.offer(_Result(frame, header, started))
-        self._describe(frame, origin)
-        self._describe_anchors(missing)
+        started = time.monotonic()
+        outputs, frame_id, figures = self._pipeline(image, self._parameters)
+        header = Header(stamp=image.header.stamp, frame_id=frame_id)
+        self._publishing.offer(_Result(outputs, header, started))
+        self._health.values = self._topics | figures
+        for note in outputs.frame.notes:
+            self._health.fault(note.kind, note)
 
     def _publish(self, result: _Result) -> None:
-        error = self._stream.estimator.model.spec.relative_error
-        outputs = Outputs(
-            result.frame, self._parameters[Masking], self._parameters[CloudSettings], error
-        )
         for topic in self._wanted():
             kind, fields = TOPICS[topic]
-            self._publishers[topic].publish(to_message(kind, result.header, fields(outputs)))
+            self._publishers[topic].publish(to_message(kind, result.header, fields(result.outputs)))
         delay = self._node.get_clock().now().nanoseconds / 1e9 - stamp_seconds(result)
         self._health.published(delay, time.monotonic() - result.started)
 
     def _failed(self, error: Exception) -> None:
         if isinstance(error, InputError):
             self._health.counts["refused"] += 1
-            self._health.fault("refused", f"an image on {self._image.topic} was refused: {error}")
+            self._health.fault("refused", refusal(self._image.topic, error))
         elif self.active:
             self._health.counts["failed"] += 1
             self._health.fault(
                 "failed", f"a frame was lost to {type(error).__name__}: {error}", ERROR
             )
-
-    def _describe(self, frame: DepthFrame, origin: str) -> None:
-        used, estimate, estimator = frame.camera, frame.estimated_camera, self._stream.estimator
-        self._health.values |= {
-            "backend": estimator.backend,
-            "precision": estimator.precision,
-            "t": frame.score,
-            "size": f"{used.width}x{used.height}",
-            "intrinsics": origin,
-            "horizontal_fov": used.horizontal_fov,
-        }
-        if frame.problem:
-            self._health.fault("picture", f"no depth is given, as {frame.problem}")
-        elif frame.focal_conflict:
-            self._health.fault(
-                "conflict",
-                f"{origin} gives a field of view of {used.horizontal_fov:.0f} degrees, but the "
-                "picture looks "
-                f"like {estimate.horizontal_fov:.0f}: if it is another camera's, set "
-                "use_camera_info to false",
-            )
-
-    def _describe_anchors(self, missing: dict[str, AnchorStatus]) -> None:
-        states = missing | self._stream.anchor_status
-        values = {
-            key: value for key, value in self._health.values.items() if not key.startswith("anchor")
-        }
-        for name, (state, inliers, total, residual) in states.items():
-            values |= {
-                f"anchor.{name}.state": state,
-                f"anchor.{name}.inliers": f"{inliers}/{total}",
-                f"anchor.{name}.residual": residual,
-            }
-        for name, note in unused_notes(states).items():
-            self._health.fault(f"anchor {name}", note)
-        self._health.values = values | {"anchor_scale": self._stream.anchor_scale}
 
     def status(self) -> DiagnosticStatus:
         health, image = self._health, self._image

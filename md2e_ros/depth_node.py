@@ -14,10 +14,11 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.signals import SignalHandlerOptions
 
 from md2e_core import DepthEstimator, Md2eError
-from md2e_ros.anchor_inputs import AnchorInputs
+from md2e_core.estimator import ModelSettings
 from md2e_ros.camera_channel import CameraChannel
 from md2e_ros.parameters import Parameters
-from md2e_ros.settings import AnchorSettings, InputSettings, ModelSettings, StartSettings
+from md2e_ros.settings import AnchorSettings, InputSettings, StartSettings
+from md2e_ros.surroundings import Surroundings
 
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
 FOLLOW_PERIOD, DIAGNOSTICS_PERIOD = 0.2, 1.0
@@ -41,7 +42,7 @@ class DepthNode(LifecycleNode):
         super().__init__("md2e", **options)
         self.settings = Parameters(self)
         self.channels: list[CameraChannel] = []
-        self._anchors: AnchorInputs | None = None
+        self._surroundings: Surroundings | None = None
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # Simulated time may never start.
         self.create_timer(FOLLOW_PERIOD, self._follow_publishers, clock=steady)
@@ -50,10 +51,10 @@ class DepthNode(LifecycleNode):
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
             estimator = DepthEstimator(**self.settings[ModelSettings].model_dump())
-            self._anchors = AnchorInputs(self, self.settings[AnchorSettings])
+            self._surroundings = Surroundings(self, self.settings[AnchorSettings])
             for name in dict.fromkeys(self.settings[InputSettings].cameras or ("",)):
                 self.channels.append(
-                    CameraChannel(self, name, self.settings, estimator, self._anchors)
+                    CameraChannel(self, name, self.settings, estimator, self._surroundings)
                 )
         except Exception as error:  # rclpy would swallow it without a word.
             self.get_logger().error(str(error))
@@ -76,15 +77,15 @@ class DepthNode(LifecycleNode):
     def release(self, state: LifecycleState | None = None) -> TransitionCallbackReturn:
         while self.channels:
             self.channels.pop().close()
-        if self._anchors:
-            self._anchors.close()
-        self._anchors, self.settings.configured = None, False
+        if self._surroundings:
+            self._surroundings.close()
+        self._surroundings, self.settings.configured = None, False
         return SUCCESS
 
     on_cleanup = on_shutdown = on_error = release
 
     def _follow_publishers(self) -> None:
-        for owner in (*self.channels, self._anchors):
+        for owner in (*self.channels, self._surroundings):
             for subscription in owner.subscriptions if owner else ():
                 subscription.follow()
 

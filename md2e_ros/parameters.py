@@ -1,35 +1,19 @@
 """ROS parameters, derived from the typed settings and checked by them."""
 
 from collections.abc import Mapping
-from typing import Any, cast, get_args
+from typing import Any
 
-from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from md2e_core.errors import InputError
-from md2e_core.system.strict import S, Strict
-from md2e_ros.settings import GROUPS, InputSettings
+from md2e_core.messages.settings import Settings
+from md2e_core.system.strict import Strict, constraints
+from md2e_ros.settings import FIELDS, GROUPS, InputSettings
 
 Groups = dict[type[Strict], Strict]
-FIELDS = {
-    prefix + name: (group, name, field)
-    for group, (prefix, _) in GROUPS.items()
-    for name, field in group.model_fields.items()
-}
 LIVE = [name for name, (group, _, _) in FIELDS.items() if GROUPS[group][1] == "live"]
-
-
-def constraints(field: FieldInfo) -> str:
-    bounds = [
-        getattr(rule, side)
-        for rule in field.metadata
-        for side in ("ge", "le")
-        if hasattr(rule, side)
-    ]
-    choices = [choice for choice in get_args(field.annotation) if isinstance(choice, str)]
-    return " to ".join(f"{bound:g}" for bound in bounds) or ", ".join(choices)
 
 
 def _declare(node: Node, name: str, shared_name: str, default: object) -> None:
@@ -58,19 +42,11 @@ def _checked(values: Mapping[str, Any], camera: str) -> Groups:
     return {group: group.checked(given) for group, given in fields.items()}
 
 
-class Settings:
-    """`settings[Masking]` is the current, checked value of that group."""
-
-    groups: Groups
-
-    def __getitem__(self, group: type[S]) -> S:
-        return cast(S, self.groups[group])
-
-
 class Parameters(Settings):
     """The shared settings, and each named camera's."""
 
     def __init__(self, node: Node) -> None:
+        super().__init__()
         self.configured = False
         self._node = node
         self._cameras: dict[str, Settings] = {"": self}

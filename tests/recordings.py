@@ -34,3 +34,21 @@ def write_rgbd(path, truths, storage="mcap", depth_frame="optical"):
                 image_fields(to_uint16(depth), "16UC1"),
             )
     return path
+
+
+OPTICAL = (-0.5, 0.5, -0.5, 0.5)  # The optical frame in a body frame, as x, y, z and w.
+
+
+def link(time, parent, child, shift=(0, 0, 0), turn=(0, 0, 0, 1)):
+    pose = make("geometry_msgs/Vector3", *shift), make("geometry_msgs/Quaternion", *turn)
+    transform = make("geometry_msgs/Transform", *pose)
+    return make("geometry_msgs/TransformStamped", header(time, parent), child, transform)
+
+
+def write_tf(writer, topic, time, *links):
+    message = make("tf2_msgs/TFMessage", list(links))
+    made = [c for c in writer.connections if c.topic == topic]
+    connection = (
+        made[0] if made else writer.add_connection(topic, message.__msgtype__, typestore=STORE)
+    )
+    writer.write(connection, time, STORE.serialize_cdr(message, message.__msgtype__))

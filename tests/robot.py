@@ -24,22 +24,17 @@ _numbers = itertools.count()
 
 
 class Robot:
-    def __init__(self, log, *arguments):
+    def __init__(self, log, *arguments, command=None):
         self.namespace, self.log = f"/robot{next(_numbers)}", log
-        command = [
-            sys.executable,
-            "-m",
-            "md2e_ros.depth_node",
-            "--ros-args",
-            "-r",
-            f"__ns:={self.namespace}",
-        ]
+        node = ["-m", "md2e_ros.depth_node", "--ros-args", "-r", f"__ns:={self.namespace}"]
+        command = [sys.executable, *(command(self.namespace) if command else node)]
         with log.open("w") as file:
             self.process = subprocess.Popen([*command, *arguments], stdout=file, stderr=file)
         self.node = rclpy.create_node("rest", namespace=self.namespace)
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(self.node)
         self.heard, self.statuses, self.publishers = defaultdict(dict), {}, {}
+        self.said = set()  # Every status message so far.
         self.seconds = itertools.count(100, 10)  # Far apart, so that each frame stands alone.
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
 
@@ -49,6 +44,7 @@ class Robot:
             for s in report.status
             if s.name.startswith(self.namespace[1:] + "/")
         }
+        self.said |= {status.message for status in self.statuses.values()}
 
     def listen(self, *topics, camera=""):
         for topic in topics:
@@ -78,6 +74,10 @@ class Robot:
             while time.monotonic() < pause and not done():
                 self.executor.spin_once(timeout_sec=min(period, 0.02))
         return result
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
 
     def picture(self, fields, second=None, frame_id="optical", kind="Image"):
         stamp = Time(sec=next(self.seconds) if second is None else second, nanosec=7)

@@ -1,15 +1,15 @@
 """The node's reference page and its parameter file say what the code does."""
 
-import json
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
 from md2e_core.messages.outputs import TOPICS
 from md2e_core.train.recipe import Recipe
-from md2e_ros.parameters import FIELDS, constraints
-from md2e_ros.settings import GROUPS
+from md2e_ros import reference
+from md2e_ros.settings import FIELDS
 
 ROOT = Path(__file__).parents[1]
 
@@ -25,11 +25,13 @@ def rows(page, heading):
     return [[cell.strip(" `") for cell in line.strip("|").split("|")] for line in lines]
 
 
+@pytest.mark.parametrize("path", reference.FILES, ids=lambda path: path.name)
+def test_make_reference_has_been_run(path):
+    assert path.read_text(encoding="utf-8") == reference.FILES[path]()
+
+
 def test_every_parameter_is_documented():
-    assert rows("node.md", "Parameters") == [
-        [name, json.dumps(field.default), constraints(field), GROUPS[group][1], field.description]
-        for name, (group, _, field) in FIELDS.items()
-    ]
+    assert [row[0] for row in rows("node.md", "Parameters")] == list(FIELDS)
 
 
 def test_every_published_topic_is_documented():

@@ -12,7 +12,15 @@ from md2e_core.picture.resize import network_shape
 
 
 def test_the_frame_contract(frame):
-    for values in (frame.depth, frame.edges, frame.sky, frame.confidence, frame.masked_depth()):
+    for values in (
+        frame.depth,
+        frame.edges,
+        frame.sky,
+        frame.confidence,
+        frame.error,
+        frame.ground,
+        frame.masked_depth(),
+    ):
         assert (values.shape, values.dtype) == ((480, 640), np.float32)
     assert np.isfinite(frame.depth).all() and frame.depth.min() > 0
     assert 0 <= frame.edges.min() < 0.5 < frame.edges.max() <= 1
@@ -38,7 +46,7 @@ def test_the_shipped_weights_give_metres_on_a_real_photograph(setting):
 
 
 def test_sky_is_infinite_and_the_ground_is_not(estimator):
-    street = list(rendered_frames(5, 3))[2]
+    street = [f.truth for f in rendered_frames(5, 10) if f.height > 1 and "street" in f.scene][0]
     masked, sky = estimator(street.rgb).masked_depth(), np.isinf(street.depth)
     assert np.isfinite(masked[sky]).mean() < 0.05
     assert np.isposinf(masked[sky]).mean() > 0.8

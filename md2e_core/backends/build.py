@@ -39,7 +39,7 @@ def _reference(folder: ModelFolder, shape: Shape) -> tuple[np.ndarray, Predictio
     run, weights = cpu.compiled((folder.path / GRAPH).read_bytes()), folder.weights()
     image = self_check.check_picture(shape)
     again, exact = (
-        Prediction.of(run(weights | {"image": rgb[None]}, share_inputs=True))
+        Prediction.of(cpu.named(run(weights | {"image": rgb[None]}, share_inputs=True)))
         for rgb in (stored, image)
     )
     self_check.compare(again, expected, "fp32")

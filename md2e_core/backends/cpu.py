@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from md2e_core.backends.protocol import Prediction
-from md2e_core.model.spec import OUTPUTS
 from md2e_core.picture.resize import resize_image
 from md2e_core.system.hardware import cpu_flags, cpu_name
 
@@ -53,6 +52,10 @@ def build(graph: bytes) -> bytes:
     return bytes(compiled(graph).export_model().getvalue())
 
 
+def named(results: Any) -> dict[str, np.ndarray]:
+    return {name: value for port, value in results.items() for name in port.names}
+
+
 def evaluate(
     graph: bytes, inputs: np.ndarray | dict[str, np.ndarray], outputs: Sequence[str]
 ) -> dict[str, np.ndarray]:
@@ -67,9 +70,10 @@ class CpuEngine:
         self._stored = _openvino().Tensor(np.fromfile(file, np.uint8), shared_memory=True)
         model = _core().import_model(self._stored, "CPU", _config(threads))
         self._request = model.create_infer_request()
+        self._names = [name for output in model.outputs for name in output.names]
         self._image = self._request.get_tensor("image").data[0]
 
     def __call__(self, rgb: np.ndarray) -> Prediction:
         self._image[:] = resize_image(rgb, self._image.shape[:2])
         self._request.infer(share_outputs=True)
-        return Prediction.of({name: self._request.get_tensor(name).data for name in OUTPUTS})
+        return Prediction.of({name: self._request.get_tensor(name).data for name in self._names})

@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from md2e_core.backends.cpu import evaluate
 from md2e_core.model.folder import GRAPH, ModelFolder, Tensors
-from md2e_core.model.spec import OPSET, OUTPUTS
+from md2e_core.model.spec import MAPS, OPSET
 from md2e_core.picture.resize import Shape
 
 HEAVY_LAYERS = ("encoder.blocks.", "decoder.")  # Those worth a lower precision.
@@ -83,7 +83,7 @@ def network_graph(folder: ModelFolder, shape: Shape) -> Graph:
         folder.weights(),
     )
     maps = [side // folder.spec.architecture.output_stride for side in shape]
-    outputs = [tensor(name, () if name in ("score", "focal") else maps) for name in OUTPUTS]
+    outputs = [tensor(each.name, maps if each.name in MAPS else ()) for each in stored.output]
     graph = Graph([picture("image", shape)], outputs)
     graph.constants = {
         value.name: numpy_helper.to_array(value) for value in stored.initializer

@@ -1,11 +1,11 @@
 """What a backend provides."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from md2e_core.model.spec import OUTPUTS
+from md2e_core.model.spec import ADDED_OUTPUTS, OUTPUTS
 from md2e_core.picture.resize import Shape
 
 # Each backend's precisions, from the fastest to the safest.
@@ -18,17 +18,26 @@ class Prediction(NamedTuple):
     depth: np.ndarray  # Metres along z.
     edges: np.ndarray
     sky: np.ndarray
-    error: np.ndarray  # Expected |log(depth / truth)|.
+    error: np.ndarray  # Expected |log(depth / truth)| once scale is right.
+    ground: np.ndarray
     score: float
     focal: float  # Focal length / sqrt(width * height).
+    focal_power: float  # Depth grows with this power of true over estimated focal length.
+    scale_error: float  # Expected |log(scale / true scale)|.
     enlarged: np.ndarray | None = None  # Depth at the picture's size, if the device made it.
 
     @classmethod
     def of(cls, outputs: Mapping[str, np.ndarray]) -> "Prediction":
         """From the graph's outputs for a batch of one, copied out of the runtime's buffers."""
-        depth, edges, sky, error, score, focal = (outputs[name][0].copy() for name in OUTPUTS)
-        enlarged = outputs["enlarged"][0].copy() if "enlarged" in outputs else None
-        return cls(depth, edges, sky, error, float(score), float(focal), enlarged)
+        values: dict[str, Any] = {
+            name: value[0].copy() if value.ndim > 1 else float(value[0])
+            for name, value in outputs.items()
+            if name in (*OUTPUTS, "enlarged")
+        }
+        if "ground" not in values:
+            ground = np.full_like(values["depth"], ADDED_OUTPUTS["ground"])
+            values |= ADDED_OUTPUTS | {"ground": ground}
+        return cls(**values)
 
 
 class Engine(Protocol):

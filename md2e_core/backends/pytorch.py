@@ -29,9 +29,12 @@ def load_engine(folder: ModelFolder, shape: Shape, precision: str, threads: int 
     return partial(_run, _network(folder), shape)
 
 
-@torch.no_grad()
 def _run(network: Network, shape: Shape, rgb: np.ndarray) -> Prediction:
-    outputs = network(torch.from_numpy(resize_image(rgb, shape))[None]).outputs()
-    return Prediction.of(
-        {name: value.numpy() for name, value in zip(OUTPUTS, outputs, strict=True)}
-    )
+    return predict(network, torch.from_numpy(resize_image(rgb, shape)))
+
+
+@torch.no_grad()
+def predict(network: Network, image: torch.Tensor) -> Prediction:
+    """`image` is uint8 (H, W, 3), at the network's size and on its device."""
+    outputs = (value.cpu().numpy() for value in network(image[None]).outputs())
+    return Prediction.of(dict(zip(OUTPUTS, outputs, strict=True)))

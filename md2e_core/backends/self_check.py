@@ -39,7 +39,7 @@ def stored_reference(folder: ModelFolder) -> tuple[np.ndarray, Prediction]:
 def compare(actual: Prediction, expected: Prediction, precision: str) -> None:
     for name in OUTPUTS:
         value, reference = getattr(actual, name), getattr(expected, name)
-        unit = 1 if name in ("edges", "sky") else reference
+        unit = 1 if name in ("edges", "sky", "ground", "focal_power") else reference
         difference = float(np.mean(np.abs(value - reference) / unit))
         if not difference <= TOLERANCES[precision]:  # Also true of NaN.
             raise SelfCheckError(

@@ -103,7 +103,9 @@ class TensorRtEngine:
             if not all(context.execute_async_v3(stream) for _, context in stages):
                 raise BackendError("TensorRT cannot run the engine; its log names the cause")
 
-        replay.record("picture", work, (*OUTPUTS, "enlarged"))
+        replay.record(
+            "picture", work, [name for name in (*OUTPUTS, "enlarged") if name in replay.host]
+        )
         return replay, stages  # The recording uses the stages' memory.
 
     def __call__(self, rgb: np.ndarray) -> Prediction:

@@ -13,6 +13,7 @@ from rosbags.typesys import Stores, get_typestore
 from md2e_core.errors import InputError
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 DEPTH_ENCODINGS = ("16UC1", "32FC1")
 
 
@@ -61,6 +62,19 @@ def choose_topic(
             f"name one topic with {option}; the bag has: {', '.join(topics) or 'none'}"
         )
     return topics[0]
+
+
+def tf_topics(reader: AnyReader, image_topic: str) -> dict[str, bool]:
+    """Each topic of transforms, and whether they are static.
+
+    Robots in one bag share frame names, so one with TF in its own namespace gets no other's.
+    """
+    topics = {c.topic for c in reader.connections if c.msgtype.endswith(TF_TYPES)}
+    above = {topic for topic in topics if image_topic.startswith(topic.rpartition("/")[0] + "/")}
+    own = any(topic.count("/") > 1 for topic in above)
+    return {
+        topic: "static" in topic.rpartition("/")[2] for topic in sorted(above if own else topics)
+    }
 
 
 def _is_depth(image: Any) -> bool:

@@ -19,8 +19,18 @@ COMMANDS = (
     "evaluate",
     "finetune",
     "render",
+    "label",
 )
-TRAINING_MODULES = {"torch", "timm", "tensorboard", "embreex", "h5py", "scipy", "onnxscript"}
+TRAINING_MODULES = {
+    "torch",
+    "timm",
+    "tensorboard",
+    "embreex",
+    "h5py",
+    "scipy",
+    "onnxscript",
+    "trimesh",
+}
 
 
 def guarded(run: Callable[[], int | None], reuse_buffers: bool = True) -> int:

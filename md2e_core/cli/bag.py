@@ -1,27 +1,28 @@
 """Copy a ROS 2 recording, with depth, CameraInfo and cloud topics added."""
 
-import sys
 from argparse import ArgumentParser, Namespace
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from md2e_core import DepthStream, InputError, Masking
+from md2e_core import InputError
+from md2e_core.bag.tf_tree import TfTree
 from md2e_core.cli import options
-from md2e_core.messages.camera_info import choose_camera, is_rectified, sibling_info_topic
-from md2e_core.messages.images import decode_image, stamp_seconds
-from md2e_core.messages.outputs import TOPICS, Fields, Outputs
+from md2e_core.cli.note_tally import NoteTally
+from md2e_core.messages.camera_info import sibling_info_topic
+from md2e_core.messages.outputs import TOPICS, Fields
+from md2e_core.messages.pipeline import CameraPipeline, refusal
+from md2e_core.messages.ranging import SENSORS, Ranges
+from md2e_core.messages.settings import PIPELINE_GROUPS, Settings
 from md2e_core.outputs.clouds import CloudSettings
-from md2e_core.scale.anchors import unused_notes
-from md2e_core.stream import StreamSettings
 from md2e_core.system.files import atomic, require_new
 from md2e_core.system.prefetch import prefetched
 
 DEFAULT_TOPICS = ("depth/image", "depth/camera_info", "points")
-MAX_NOTES = 20
+COLOUR_TOPICS = ("color/image", "color/camera_info")
 STRETCH_BYTES = 8_000_000
 Recorded = tuple[Any, int, bytes]  # Connection, time and data.
 Addition = tuple[str, str, int, Any, Fields]  # As `BagWriter.add` takes them.
@@ -39,23 +40,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="default: the one beside the image; `none` ignores it",
     )
     parser.add_argument(
-        "--horizontal-fov",
-        type=float,
-        default=0,
-        metavar="DEGREES",
-        help="used without valid CameraInfo",
-    )
-    parser.add_argument(
         "--anchor",
         action="append",
         default=[],
         metavar="TOPIC",
-        help="a LaserScan, Range or PointCloud2 to anchor depth to",
+        help=f"what to anchor depth to, of the types {', '.join(SENSORS)}",
     )
     parser.add_argument(
         "--topics",
         nargs="+",
-        default=DEFAULT_TOPICS,
         choices=TOPICS,
         metavar="NAME",
         help=f"what to add, of: {', '.join(TOPICS)}",
@@ -63,21 +56,22 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--prefix", default="/md2e", help="of the new topics (default: /md2e)")
     parser.add_argument("--storage", choices=["sqlite3", "mcap"], help="default: the input's")
     options.add_estimator(parser)
-    for group in (StreamSettings, Masking, CloudSettings):
+    for group in PIPELINE_GROUPS:
         options.add_settings(parser, group)
 
 
 class _Converter:
     def __init__(self, arguments: Namespace, reader: Any) -> None:
-        from md2e_core.bag.anchors import BagAnchors
-        from md2e_core.bag.reading import IMAGE_TYPES, choose_topic, first_message
-
-        self.arguments, self.notes, self.done = arguments, Counter[str](), 0
-        self.reader = reader
-        self.masking, self.cloud = (
-            options.settings(arguments, Masking),
-            options.settings(arguments, CloudSettings),
+        from md2e_core.bag.reading import (
+            IMAGE_TYPES,
+            choose_topic,
+            first_message,
+            messages,
+            tf_topics,
         )
+
+        self.reader, self.notes, self.done = reader, NoteTally(), 0
+        self.settings = Settings(*(options.settings(arguments, group) for group in PIPELINE_GROUPS))
         self.image_topic = choose_topic(
             reader, arguments.image, IMAGE_TYPES, "--image", depth=False
         )
@@ -86,60 +80,63 @@ class _Converter:
             self.info_topic = choose_topic(
                 reader, self.info_topic, ["sensor_msgs/msg/CameraInfo"], "--camera-info"
             )
-        self.info = first_message(
-            reader, self.info_topic
-        )  # It may be recorded after the first image.
-        self.anchors = BagAnchors(reader, arguments.anchor)
-        names = [*arguments.topics, *["clearing_points"] * self.cloud.clearing]
-        self.added = {name: "/" + f"{arguments.prefix}/{name}".strip("/") for name in names}
+        kinds = [f"sensor_msgs/msg/{kind}" for kind in SENSORS]
+        self.sensors = [choose_topic(reader, name, kinds, "--anchor") for name in arguments.anchor]
+        self.ranges, self.tree = Ranges(self.sensors), TfTree()
+        self.pipeline = CameraPipeline(
+            options.estimator(arguments), self.image_topic, self.ranges, self.tree
+        )
+        # These are latched, or may be recorded after the first image.
+        self.pipeline.info = first_message(reader, self.info_topic)
+        self.tf = tf_topics(reader, self.image_topic)
+        for topic in filter(self.tf.get, self.tf):
+            for _, message in reversed(list(messages(reader, topic))):
+                self._heard(topic, message)
+
+        self.names = [*(arguments.topics or DEFAULT_TOPICS)]
+        self.names += ["clearing_points"] * self.settings[CloudSettings].clearing
+        self.if_rectified = () if arguments.topics else COLOUR_TOPICS
+        self.added = {
+            name: "/" + f"{arguments.prefix}/{name}".strip("/")
+            for name in (*self.names, *self.if_rectified)
+        }
         if clash := set(self.added.values()) & set(reader.topics):
             raise InputError(f"the bag already has {min(clash)}: choose another --prefix")
-        self.stream = DepthStream(
-            options.estimator(arguments), **options.settings(arguments, StreamSettings).model_dump()
-        )
 
-    def note(self, text: str) -> None:
-        self.notes[
-            text if text in self.notes or len(self.notes) < MAX_NOTES else "other faults"
-        ] += 1
+    def _heard(self, topic: str, message: Any) -> None:
+        if topic == self.info_topic:
+            self.pipeline.info = message
+        elif topic in self.tf:
+            for transform in message.transforms:
+                self.tree.add(transform, static=self.tf[topic])
+        else:
+            self.ranges.add(topic, message)
 
-    def outputs(self, image: Any) -> Outputs:
-        rgb, stamp = decode_image(image), stamp_seconds(image)
-        camera, _, fault = choose_camera(
-            self.info,
-            rgb.shape[1],
-            rgb.shape[0],
-            is_rectified(self.image_topic),
-            self.arguments.horizontal_fov,
-        )
-        anchors, missing = self.anchors.around(stamp, image.header.frame_id)
-        frame = self.stream.step(rgb, stamp, camera, anchors=anchors)
-        unused = unused_notes(missing | self.stream.anchor_status)
-        for text in filter(None, (fault, frame.problem, *unused.values())):
-            self.note(text)
+    def _converted(self, image: Any, time: int) -> Iterator[Addition]:
+        outputs, frame_id, _ = self.pipeline(image, self.settings)
+        self.notes.add(outputs.frame.notes)
         self.done += 1
-        return Outputs(
-            frame, self.masking, self.cloud, self.stream.estimator.model.spec.relative_error
-        )
+        header = replace(image.header, frame_id=frame_id)
+        # Once the lens is undone, no picture in the bag matches the depth.
+        colour = () if outputs.frame.unseen is None else self.if_rectified
+        for name in dict.fromkeys([*self.names, *colour]):
+            kind, fields = TOPICS[name]
+            yield self.added[name], kind, time, header, fields(outputs)
 
     def additions(self, messages: list[Recorded]) -> list[Addition]:
         """The new messages for a stretch of the bag, which all follow its last one."""
         from rosbags.highlevel import AnyReaderError
 
-        read, added = self.reader.deserialize, []
+        read, added = self.reader.deserialize, list[Addition]()
         for connection, time, data in messages:
+            topic = connection.topic
             try:
-                if connection.topic == self.info_topic:
-                    self.info = read(data, connection.msgtype)
-                elif connection.topic in self.anchors.topics:
-                    self.anchors.note(connection.topic, read(data, connection.msgtype))
-                elif connection.topic == self.image_topic:
-                    outputs = self.outputs(image := read(data, connection.msgtype))
-                    for name, topic in self.added.items():
-                        kind, fields = TOPICS[name]
-                        added.append((topic, kind, time, image.header, fields(outputs)))
+                if topic == self.image_topic:
+                    added += self._converted(read(data, connection.msgtype), time)
+                elif topic == self.info_topic or topic in self.tf or topic in self.sensors:
+                    self._heard(topic, read(data, connection.msgtype))
             except (InputError, AnyReaderError) as error:
-                self.note(f"a message on {connection.topic} was refused: {error}")
+                self.notes.add([refusal(topic, error)])
         return added
 
 
@@ -179,8 +176,7 @@ def run(arguments: Namespace) -> int:
                     writer.write(copies[connection.id], time, data)
                 for addition in converting.result():
                     writer.add(*addition)
-    for text, count in converter.notes.most_common():
-        print(f"{count} times: {text}", file=sys.stderr)
+    converter.notes.say()
     print(
         f"wrote {arguments.output}, with depth for {converter.done} images of "
         f"{converter.image_topic}"

@@ -12,12 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from md2e_core import DepthEstimator
+from md2e_core import DepthEstimator, DepthStream
 from md2e_core.backends.self_check import check_picture
 from md2e_core.cli import options
 from md2e_core.evaluation.tables import table
 from md2e_core.outputs.clouds import CloudSettings, coloured_cloud
-from md2e_core.scale.steady import ScaleSteadier
 from md2e_core.system.hardware import description
 
 SIZES = [(320, 240), (640, 480), (1920, 1080), (3840, 2160)]
@@ -39,14 +38,15 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_estimator(parser)
 
 
-def _stages(estimator: DepthEstimator, rgb: np.ndarray, steadier: ScaleSteadier) -> Iterator[str]:
-    """Does one frame's work, naming each stage as it ends."""
-    frame = estimator(rgb)
+def _stages(stream: DepthStream, rgb: np.ndarray, stamp: float) -> Iterator[str]:
+    """Does one frame's work, alone and then in a stream, naming each stage as it ends."""
+    frame = stream.estimator(rgb)
     yield "resize and network"
     _ = frame.depth
     yield "enlarge"
-    steadier.gain(frame, 1 / 30)
-    yield "steady"
+    frame = stream.step(rgb, stamp)
+    _ = frame.depth
+    yield "depth, in a stream"
     masked = frame.masked_depth()
     yield "mask"
     coloured_cloud(masked, rgb, frame.camera, CloudSettings())
@@ -56,10 +56,10 @@ def _stages(estimator: DepthEstimator, rgb: np.ndarray, steadier: ScaleSteadier)
 def _time_stages(
     estimator: DepthEstimator, rgb: np.ndarray, frames: int
 ) -> dict[str, dict[str, float]]:
-    times, steadier = defaultdict(list), ScaleSteadier()
-    for _ in range(WARM_UP + frames):
+    times, stream = defaultdict(list), DepthStream(estimator)
+    for number in range(WARM_UP + frames):
         start = last = time.perf_counter()
-        for stage in _stages(estimator, rgb, steadier):
+        for stage in _stages(stream, rgb, number / 30):
             now = time.perf_counter()
             times[stage].append(now - last)
             if stage == "enlarge":

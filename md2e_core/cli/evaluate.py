@@ -1,4 +1,4 @@
-"""Measure depth against ground truth, with no intrinsics and no scale alignment."""
+"""Measure depth against ground truth, with no scale alignment."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -12,6 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--output", "-o", type=Path, help="a new folder for the full report, as Markdown and JSON"
     )
+    parser.add_argument("--calibrated", action="store_true", help="give the true intrinsics")
     options.add_estimator(parser)
 
 
@@ -23,10 +24,10 @@ def run(arguments: Namespace) -> None:
     if arguments.output:
         require_new(arguments.output)
     samples, estimator = list_samples(options.source(arguments)), options.estimator(arguments)
-    scores = score_samples(estimator, samples)
+    scores = score_samples(estimator, samples, arguments.calibrated)
     print(source_table(scores))
     if len(scores) < len(samples):
         print(f"{len(samples) - len(scores)} of {len(samples)} frames could not be measured")
     if arguments.output:
-        write_report(arguments.output.resolve(), estimator, scores)
+        write_report(arguments.output.resolve(), estimator, scores, arguments.calibrated)
         print(f"wrote {arguments.output / 'report.md'}")

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from md2e_core import Camera, DepthFrame, DepthStream, InputError, Masking
+from md2e_core import Camera, DepthFrame, DepthStream, InputError, Masking, Note
 from md2e_core.cli import options
 from md2e_core.cli.inputs import Input, Video, list_inputs
+from md2e_core.cli.note_tally import NoteTally
+from md2e_core.messages.settings import LensSettings
 from md2e_core.outputs.clouds import CloudSettings, coloured_cloud, write_ply
 from md2e_core.picture.files import read_picture, to_uint16, write_picture
 from md2e_core.picture.preview import Span, depth_span, preview
-from md2e_core.scale.anchors import unused_notes
-from md2e_core.stream import StreamSettings
+from md2e_core.scale.evidence import StreamSettings
 from md2e_core.system.prefetch import prefetched
 
 TAPE_WINDOW = 3  # Pixels on each side of a measured one.
@@ -49,9 +50,6 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="put NaN (unknown) and +Inf (sky) in the .npy too, as in the other files",
     )
     parser.add_argument(
-        "--horizontal-fov", type=float, metavar="DEGREES", help="the field of view, if known"
-    )
-    parser.add_argument(
         "--max-frames", type=options.positive, metavar="N", help="stop each video after this many"
     )
     parser.add_argument(
@@ -62,8 +60,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="print the depth_scale that puts this pixel at this distance from the lens",
     )
     options.add_estimator(parser)
-    options.add_settings(parser, StreamSettings)
-    options.add_settings(parser, Masking)
+    for group in (LensSettings, StreamSettings, Masking):
+        options.add_settings(parser, group)
 
 
 class _Result(NamedTuple):
@@ -90,6 +88,7 @@ class _Job:
         self.arguments, self.failures = arguments, 0
         self.masking = options.settings(arguments, Masking)
         self.settings = options.settings(arguments, StreamSettings)
+        self.fov = options.settings(arguments, LensSettings).horizontal_fov
         self.stream = DepthStream(options.estimator(arguments))
 
     def results(self, inputs: list[Input]) -> Iterator[_Result]:
@@ -98,6 +97,7 @@ class _Job:
         )
         for item, picture in tqdm(reading, total=len(inputs), unit="file", disable=None):
             self.stream.reset()
+            self.notes = NoteTally()
             self.stream.settings = (
                 self.settings if item.moving else self.settings.model_copy(update={"steady": False})
             )
@@ -109,21 +109,19 @@ class _Job:
             except InputError as error:
                 self.failures += 1
                 tqdm.write(f"md2e: {item.source}: {error}", sys.stderr)
+            self.notes.say(f"{item.source}: ")
 
     def _step(self, rgb: np.ndarray, stamp: float) -> DepthFrame:
-        fov = self.arguments.horizontal_fov
-        return self.stream.step(
-            rgb, stamp, None if fov is None else Camera.from_fov(rgb.shape[1], rgb.shape[0], fov)
-        )
+        camera = Camera.from_fov(rgb.shape[1], rgb.shape[0], self.fov) if self.fov else None
+        frame = self.stream.step(rgb, stamp, camera)
+        self.notes.add(frame.notes)
+        return frame
 
     def _picture(self, item: Input, rgb: np.ndarray) -> Iterator[_Result]:
         frame = self._step(rgb, 0.0)
-        unused = unused_notes(self.stream.anchor_status).values()
-        for note in filter(None, (frame.problem, *unused)):
-            tqdm.write(f"{item.source}: {note}", sys.stderr)
         yield _Result(frame, self.arguments.output / item.stem)
         if self.arguments.tape:
-            scale = self.settings.depth_scale * scale_from_tape(frame, *self.arguments.tape)
+            scale = self.stream.scale * scale_from_tape(frame, *self.arguments.tape)
             tqdm.write(f"{item.source}: depth_scale {scale:.3f}")
 
     def _video(self, item: Input) -> Iterator[_Result]:
@@ -133,6 +131,8 @@ class _Job:
             self.arguments.max_frames,
         )
         folder.mkdir(exist_ok=True)
+        if self.arguments.tape:
+            self.notes.add([Note("tape", "--tape is not used, as it needs a photograph")])
         span, total = None, min(filter(None, (video.length, limit)), default=None)
         for number, (rgb, stamp) in enumerate(
             tqdm(islice(video, limit), item.stem, total, leave=False, disable=None, unit="frame")

@@ -5,11 +5,10 @@ from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, N
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.errors import InputError
-from md2e_core.estimator import DepthEstimator
+from md2e_core.estimator import DepthEstimator, ModelSettings
 from md2e_core.picture.files import check_size
-from md2e_core.system.strict import S, Strict
+from md2e_core.system.strict import S, Strict, choices
 
 if TYPE_CHECKING:
     from md2e_core.data.readers import Source
@@ -33,36 +32,26 @@ def positive(text: str) -> int:
 
 
 def add_model(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", help="a model folder (default: the shipped model)")
+    parser.add_argument("--model", help=ModelSettings.model_fields["model"].description)
 
 
 def add_estimator(parser: ArgumentParser) -> None:
-    add_model(parser)
-    parser.add_argument("--backend", default="auto", choices=["auto", *PRECISIONS])
-    parser.add_argument("--precision", default="auto", choices=["auto", "int8", "fp16", "fp32"])
-    parser.add_argument("--threads", type=positive, help="CPU threads (default: one a core)")
-    parser.add_argument(
-        "--setting", default="default", help="the network's input size: default or fast"
-    )
+    add_settings(parser, ModelSettings)
 
 
 def estimator(arguments: Namespace) -> DepthEstimator:
-    return DepthEstimator(
-        arguments.model,
-        arguments.backend,
-        arguments.precision,
-        arguments.threads,
-        arguments.setting,
-    )
+    return DepthEstimator(**settings(arguments, ModelSettings).model_dump())
 
 
 def add_settings(parser: ArgumentParser, group: type[Strict], **defaults: object) -> None:
     """One option for each of the group's fields."""
     for name, field in group.model_fields.items():
         flag, default = f"--{name.replace('_', '-')}", defaults.get(name, field.default)
-        text = f"{field.description} Default: {default}."
+        text = f"{field.description} Default: {default}." if default != "" else field.description
         if field.annotation is bool:
             parser.add_argument(flag, action=BooleanOptionalAction, default=default, help=text)
+        elif isinstance(default, str):
+            parser.add_argument(flag, choices=choices(field) or None, default=default, help=text)
         else:
             parser.add_argument(flag, type=type(default), default=default, metavar="N", help=text)
 
@@ -77,7 +66,11 @@ def add_source(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--format", help="see docs/datasets.md (default: by what the path holds)")
     parser.add_argument(
-        "--depth-scale", type=float, help="units per metre, where the format does not say"
+        "--units-per-metre",
+        type=float,
+        dest="depth_scale",
+        metavar="N",
+        help="of stored depth, where the format does not say",
     )
     parser.add_argument("--image-topic", help="of a bag that has several")
     parser.add_argument("--depth-topic", help="of a bag that has several")

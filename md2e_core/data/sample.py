@@ -14,6 +14,7 @@ class Truth(NamedTuple):
     rgb: np.ndarray  # uint8 (H, W, 3).
     depth: np.ndarray  # float32 metres along z, same view at any size; NaN unknown, +Inf sky.
     camera: Camera | None = None  # At the picture's size.
+    ground: np.ndarray | None = None  # float32 at depth's size: 1 ground, 0 not, NaN unknown.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Sample:
 
     def load(self) -> Truth:
         try:
-            rgb, depth, camera = self.read()
+            rgb, depth, camera, ground = self.read()
         except (OSError, ValueError, KeyError, EOFError) as error:
             raise InputError(f"{self.name} cannot be read: {error}") from error
         if depth.ndim != 2:
@@ -40,4 +41,6 @@ class Sample:
         depth = np.where(depth > 0, depth, np.nan).astype(np.float32, copy=False)
         if not np.isfinite(depth).any():
             raise InputError(f"{self.name} has no pixel with depth")
-        return Truth(rgb, depth, camera)
+        if ground is not None and ground.shape != depth.shape:
+            raise InputError(f"{self.name}: ground is {ground.shape}, but depth is {depth.shape}")
+        return Truth(rgb, depth, camera, ground)

@@ -35,6 +35,10 @@ EXTRAS = {
     "abs_rel_confident": "AbsRel, the rest",
     "false_sky": "Called sky",
     "kept": "Kept by the mask",
+    "error": "Median `error`",
+    "within_error": "Kept, within it",
+    "twice_too_far": "Kept, twice too far",
+    "ground_iou": "Ground IoU",
 }
 
 
@@ -44,7 +48,7 @@ def source_table(scores: Sequence[Score], columns: Mapping[str, str] = ERRORS) -
 
 
 def _comparison(estimator: DepthEstimator, score: Score) -> np.ndarray:
-    rgb, truth, _ = score.sample.load()
+    rgb, truth, *_ = score.sample.load()
     shape, span = (round(480 * rgb.shape[0] / rgb.shape[1]), 480), depth_span(truth)
     maps = [
         preview(resize_map(depth, shape, cv2.INTER_NEAREST), span)
@@ -58,13 +62,16 @@ def _comparison(estimator: DepthEstimator, score: Score) -> np.ndarray:
     return np.hstack([picture, *maps])
 
 
-def write_report(output: Path, estimator: DepthEstimator, scores: Sequence[Score]) -> None:
+def write_report(
+    output: Path, estimator: DepthEstimator, scores: Sequence[Score], calibrated: bool
+) -> None:
     worst, fit = (
         sorted(scores, key=lambda score: -score.errors["abs_rel"])[:WORST],
         score_fit(scores),
     )
     sections = [
-        f"# Evaluation\n\nOn {estimator.backend} {estimator.precision}, with no intrinsics. "
+        f"# Evaluation\n\nOn {estimator.backend} {estimator.precision}, "
+        f"with {'the true' if calibrated else 'no'} intrinsics. "
         "Means over pictures, "
         "with no scale alignment except in the column that says so.",
         source_table(scores),

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from md2e_core.data.ground import SPARSE_BELOW, with_ground
 from md2e_core.data.sample import Sample, Truth
 from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
@@ -17,8 +18,10 @@ from md2e_core.evaluation.metrics import boundary_f1, depth_errors
 from md2e_core.frame import DepthFrame
 from md2e_core.outputs.masking import SKY
 from md2e_core.picture.resize import resize_map
+from md2e_core.stream import DepthStream
 from md2e_core.system.prefetch import prefetched
 
+GROUND_HEIGHTS = (0.05, 3.0)
 MIN_DENSITY = 0.7  # Share of pixels with depth that boundaries need.
 
 
@@ -27,13 +30,22 @@ class Score(NamedTuple):
     errors: dict[str, float]
 
 
+def _ground_iou(frame: DepthFrame, truth: Truth) -> float:
+    """Against labels or else a plane in the true depth, where the pixel's label is sure."""
+    labels = with_ground(truth, GROUND_HEIGHTS).ground if truth.ground is None else truth.ground
+    if labels is None or not (labels == 1).any() or np.isnan(frame.prediction.ground).any():
+        return math.nan
+    found = (resize_map(frame.prediction.ground, labels.shape) > 0.5) & ~np.isnan(labels)
+    return float((found & (labels == 1)).sum() / (found | (labels == 1)).sum())
+
+
 def _extras(frame: DepthFrame, truth: Truth) -> dict[str, float]:
     """How good the outputs beside depth are, on about 160 rows of the truth."""
     step = max(1, len(truth.depth) // 160)
     shape = (truth.depth.shape[0] // step, truth.depth.shape[1] // step)
-    actual, depth, masked = (
+    actual, depth, masked, bound = (
         resize_map(values, shape, cv2.INTER_NEAREST_EXACT)
-        for values in (truth.depth, frame.depth, frame.masked_depth())
+        for values in (truth.depth, frame.depth, frame.masked_depth(), frame.error)
     )
     error, sky = resize_map(frame.prediction.error, shape), resize_map(frame.prediction.sky, shape)
     known = np.isfinite(actual)
@@ -48,6 +60,14 @@ def _extras(frame: DepthFrame, truth: Truth) -> dict[str, float]:
             "kept": np.isfinite(masked[known]).mean(),
             "range": np.quantile(actual[known], 0.99),
         }
+    if (published := known & np.isfinite(masked)).any():
+        ratio = depth[published] / actual[published]
+        extras["within_error"] = (np.abs(ratio - 1) <= bound[published]).mean()
+        extras["twice_too_far"] = (ratio > 2).mean()
+        extras["error"] = np.median(bound[published])
+    extras["ground_iou"] = _ground_iou(
+        frame, truth._replace(depth=actual) if known.mean() > SPARSE_BELOW else truth
+    )
     if truth.camera:
         extras["fov_error"] = abs(
             frame.estimated_camera.horizontal_fov - truth.camera.horizontal_fov
@@ -58,8 +78,10 @@ def _extras(frame: DepthFrame, truth: Truth) -> dict[str, float]:
     return {name: float(value) for name, value in extras.items()}
 
 
-def score_samples(estimator: DepthEstimator, samples: Sequence[Sample]) -> list[Score]:
-    """The estimator is given no intrinsics. An unreadable sample is named and left out."""
+def score_samples(
+    estimator: DepthEstimator, samples: Sequence[Sample], calibrated: bool = False
+) -> list[Score]:
+    """Intrinsics are given only if `calibrated`. An unreadable sample is named and left out."""
     scores = []
     for sample, loading in tqdm(
         prefetched(Sample.load, samples),
@@ -71,7 +93,9 @@ def score_samples(estimator: DepthEstimator, samples: Sequence[Sample]) -> list[
     ):
         try:
             truth = loading.result()
-            frame = estimator(truth.rgb)
+            frame = DepthStream(estimator, steady=False).step(
+                truth.rgb, 0, truth.camera if calibrated else None
+            )
         except InputError as error:
             logging.getLogger("md2e").warning("skipped: %s", error)
             continue

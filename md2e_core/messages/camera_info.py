@@ -6,6 +6,7 @@ import numpy as np
 
 from md2e_core.camera import Camera
 from md2e_core.errors import InputError
+from md2e_core.notes import Note
 
 MAX_CENTRE_OFFSET = 0.35  # Of the sensor's size.
 ALIASES = {"fisheye": "equidistant", "": "plumb_bob"}
@@ -61,14 +62,14 @@ def decode_camera(info: Any, width: int, height: int, rectified: bool = False) -
 
 def choose_camera(
     info: Any, width: int, height: int, rectified: bool, horizontal_fov: float
-) -> tuple[Camera | None, str, str | None]:
+) -> tuple[Camera | None, str, list[Note]]:
     """The camera (None to estimate it), where it came from, and why `info` was not believed."""
-    fault = None
+    notes = []
     try:
         if info is not None and (camera := decode_camera(info, width, height, rectified)):
-            return camera, "camera_info", None
+            return camera, "camera_info", []
     except InputError as error:
-        fault = f"CameraInfo is ignored: {error}"
+        notes = [Note("camera_info", f"CameraInfo is ignored: {error}")]
     if horizontal_fov:
-        return Camera.from_fov(width, height, horizontal_fov), "horizontal_fov", fault
-    return None, "estimated", fault
+        return Camera.from_fov(width, height, horizontal_fov), "horizontal_fov", notes
+    return None, "estimated", notes

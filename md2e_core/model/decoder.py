@@ -39,7 +39,9 @@ class Decoder(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(channels[i + 1], channels[i], 1) for i in range(3))
         self.blocks = nn.ModuleList(block(count) for count in channels)
 
-    def forward(self, taps: list[Tensor], summary: Tensor, rows: int, columns: int) -> Tensor:
+    def forward(
+        self, taps: list[Tensor], summary: Tensor | None, rows: int, columns: int
+    ) -> Tensor:
         """Four (N, rows * columns, width) and (N, 2 width) to (N, channels, 4 rows, 4 columns)."""
         levels = []
         for tap, layer, factor in zip(taps, self.reassemble, ENLARGEMENTS, strict=True):
@@ -47,7 +49,8 @@ class Decoder(nn.Module):
                 layer(tap).reshape(tap.shape[0], rows, columns, factor, factor, -1).transpose(2, 3)
             )
             levels.append(cells.flatten(3, 4).flatten(1, 2).permute(0, 3, 1, 2))
-        fused: Tensor = self.blocks[3](levels[3] + self.context(summary)[..., None, None])
+        context = 0 if summary is None else self.context(summary)[..., None, None]
+        fused: Tensor = self.blocks[3](levels[3] + context)
         for i in (2, 1, 0):
             fused = self.narrow[i](fused)
             if ENLARGEMENTS[i] != ENLARGEMENTS[i + 1]:

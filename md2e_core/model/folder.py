@@ -14,7 +14,7 @@ from md2e_core.model import hub
 from md2e_core.model.spec import FORMAT_VERSION, ModelSpec
 from md2e_core.system.files import sha256
 
-SHIPPED = Path(__file__).parents[1] / "weights/small"
+SHIPPED = {name: Path(__file__).parents[1] / "weights" / name for name in ("small", "large")}
 SPEC = "model.json"
 GRAPH = "graph.onnx"
 WEIGHTS = "weights.safetensors"
@@ -27,10 +27,11 @@ ModelPath = str | os.PathLike[str] | None
 
 
 class ModelFolder:
-    """Opening checks every file against its hash. `None` opens the shipped model."""
+    """Opening checks every file against its hash. A name of `SHIPPED` opens that model."""
 
     def __init__(self, path: ModelPath = None) -> None:
-        self.path = Path(path).expanduser().resolve() if path else SHIPPED
+        path = path or "small"
+        self.path = SHIPPED.get(path) or Path(path).expanduser().resolve()  # type: ignore[arg-type]
         self.spec = self._read_spec()
         for name in sorted({GRAPH, WEIGHTS, CALIBRATION, REFERENCE, *self.spec.sha256}):
             file = self.path / name
@@ -43,7 +44,9 @@ class ModelFolder:
                 )
 
     def _read_spec(self) -> ModelSpec:
-        advice = "give a folder written by training (DIR/model) or by `md2e export`"
+        advice = (
+            "give small, large, or a folder written by training (DIR/model) or by `md2e export`"
+        )
         file = self.path / SPEC
         if not file.is_file():
             raise ModelError(f"{self.path} is not a model folder, as it holds no {SPEC}: {advice}")
@@ -75,7 +78,8 @@ class ModelFolder:
         encoder = {
             f"encoder.{name}": value for name, value in load_file(self.encoder_file()).items()
         }
-        weights = encoder | self.read(WEIGHTS)
+        trained = self.read(WEIGHTS)
+        weights = encoder | {name: value.astype(np.float32) for name, value in trained.items()}
         for layer in [name.removesuffix(".down") for name in weights if name.endswith(".down")]:
             change = weights.pop(f"{layer}.up") @ weights.pop(f"{layer}.down")
             weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + change

@@ -1,4 +1,4 @@
-"""MD2E: picture to metric depth, edges, sky, expected error, the score t and focal length."""
+"""MD2E: picture to metric depth and edges, with sky, ground, expected errors and the lens."""
 
 import math
 from typing import Any, NamedTuple
@@ -11,27 +11,41 @@ from torch.utils.checkpoint import checkpoint
 
 from md2e_core.model.decoder import Decoder, conv3, resized_like
 from md2e_core.model.folder import ModelFolder
-from md2e_core.model.spec import PATCH, Architecture
+from md2e_core.model.spec import ADDED_OUTPUTS, PATCH, Architecture
 from md2e_core.model.sqe import SpectralQuantileEstimator
+from md2e_core.model.view_head import ViewHead
 
+ADDED_LAYERS = ("ground_head.", "ground_coarse.", "view_head.")  # Absent before format 3.
 START_DEPTH = 3.0
 TYPICAL_SCORE = 6.0  # Also stands in for t when the SQE is switched off.
 
 
 class Raw(NamedTuple):
-    """Maps are float32 (N, H / stride, W / stride); the last two are (N,)."""
+    """Maps are float32 (N, H / stride, W / stride); the last four are (N,)."""
 
     depth: Tensor  # Metres along z.
     edge_logit: Tensor
     sky_logit: Tensor
-    log_error: Tensor  # Log of the expected |log(depth / truth)|.
+    log_error: Tensor  # Log of the expected |log(depth / truth)| once scale is right.
+    ground_logit: Tensor
     score: Tensor
     log_focal: Tensor  # Log of focal length / sqrt(width * height).
+    focal_power: Tensor  # Depth grows with this power of true over estimated focal length.
+    log_scale_error: Tensor  # Log of the expected |log(scale / true scale)|.
 
     def outputs(self) -> tuple[Tensor, ...]:
         """In the order of `spec.OUTPUTS`."""
-        edges, sky = self.edge_logit.sigmoid(), self.sky_logit.sigmoid()
-        return self.depth, edges, sky, self.log_error.exp(), self.score, self.log_focal.exp()
+        return (
+            self.depth,
+            self.edge_logit.sigmoid(),
+            self.sky_logit.sigmoid(),
+            self.log_error.exp(),
+            self.ground_logit.sigmoid(),
+            self.score,
+            self.log_focal.exp(),
+            self.focal_power,
+            self.log_scale_error.exp(),
+        )
 
 
 def _head(channels: int, outputs: int) -> nn.Sequential:
@@ -60,18 +74,31 @@ class Network(nn.Module):
             self.score_power = nn.Parameter(torch.zeros(1))
         self.mean = nn.Buffer(torch.tensor([123.675, 116.28, 103.53]), persistent=False)
         self.deviation = nn.Buffer(torch.tensor([58.395, 57.12, 57.375]), persistent=False)
-        for layer in (self.offset, self.coarse):
+        self.view_head = ViewHead(width)
+        self.ground_coarse = nn.Conv2d(architecture.channels[0], 1, 1)
+        self.ground_head = nn.Conv2d(fine, 1, 1)
+        for layer in (self.offset, self.coarse, self.ground_coarse, self.ground_head):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, folder: ModelFolder) -> "Network":
         network = cls(folder.spec.architecture)
-        network.load_state_dict({k: torch.from_numpy(v) for k, v in folder.weights().items()})
+        weights = {name: torch.from_numpy(value) for name, value in folder.weights().items()}
+        if folder.spec.format_version < 3:
+            weights |= {k: v for k, v in network.state_dict().items() if k.startswith(ADDED_LAYERS)}
+        network.load_state_dict(weights)
         return network.eval().requires_grad_(False)
 
-    def _encode(self, image: Tensor, rows: int, columns: int) -> list[Tensor]:
-        """Normalised tokens at each tap, (N, prefix + rows * columns, width)."""
+    def _normalised(self, rgb: Tensor) -> Tensor:
+        return ((rgb.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
+
+    def encode(self, rgb: Tensor) -> Tensor:
+        """(N, taps, prefix + patches, width), which `forward` takes in the encoder's place."""
+        return torch.stack(self._encode(self._normalised(rgb)), 1)
+
+    def _encode(self, image: Tensor) -> list[Tensor]:
+        rows, columns = image.shape[2] // PATCH, image.shape[3] // PATCH
         vit = self.encoder
         # Not timm's own resampling: that antialiases, which TensorRT 10 and Metric3D do not.
         grid = vit.pos_embed.reshape(1, *vit.patch_embed.grid_size, -1).permute(0, 3, 1, 2)
@@ -87,31 +114,42 @@ class Network(nn.Module):
                 taps.append(vit.norm(tokens))
         return taps
 
-    def forward(self, rgb: Tensor) -> Raw:
+    def forward(self, rgb: Tensor, encoded: Tensor | None = None) -> Raw:
         """`rgb` is uint8 (N, H, W, 3), with H and W multiples of the patch size."""
         rows, columns = rgb.shape[1] // PATCH, rgb.shape[2] // PATCH
-        image = ((rgb.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
+        image = self._normalised(rgb)
 
-        tokens = self._encode(image, rows, columns)
+        tokens = self._encode(image) if encoded is None else encoded.unbind(1)
         taps = [tap[:, self.encoder.num_prefix_tokens :] for tap in tokens]
         pooled = torch.cat([*(tap.mean(1) for tap in taps), tokens[-1][:, 0]], 1)
-        summary = pooled[:, 3 * self.encoder.embed_dim :]
+        summary = pooled[:, 3 * self.encoder.embed_dim :] if self.architecture.class_token else None
         features = self.decoder(taps, summary, rows, columns)
 
         detail = self.detail(image)
         fine = (detail + resized_like(self.narrow(features), detail)).relu()
-        refinement = torch.cat(
-            [self.depth_head(fine), self.edge_head(fine), self.trust_head(fine)], 1
-        )
-        maps = resized_like(self.coarse(features), detail).float() + refinement.float()
-        offset = 0.1 * self.offset(summary).float()
+        heads = (self.depth_head, self.edge_head, self.trust_head, self.ground_head)
+        coarse = torch.cat([self.coarse(features), self.ground_coarse(features)], 1)
+        refinement = torch.cat([head(fine) for head in heads], 1)
+        maps = resized_like(coarse, detail).float() + refinement.float()
+        offset = 0 if summary is None else 0.1 * self.offset(summary).float()[..., None]
         # Detached, so that depth is learnt with no camera parameters.
-        log_focal = 0.1 * self.fov_head(pooled.detach()).float()[:, 0]
+        view = self.view_head(torch.cat(taps[1::2], 2).detach(), rows, columns)
+        log_focal = 0.1 * self.fov_head(pooled.detach()).float()[:, 0] + view[:, 0]
 
         with torch.autocast(rgb.device.type, enabled=False):  # 1% in t is 5% in depth at 1 m.
             edge_logit = maps[:, 1] - 1
-            depth, score = self._calibrate(maps[:, 0] + offset[..., None], edge_logit)
-        return Raw(depth, edge_logit, maps[:, 2] - 4, maps[:, 3] - 2, score, log_focal)
+            depth, score = self._calibrate(maps[:, 0] + offset, edge_logit)
+        return Raw(
+            depth,
+            edge_logit,
+            maps[:, 2] - 4,
+            maps[:, 3] - 2,
+            maps[:, 4] + math.log(ADDED_OUTPUTS["ground"]),
+            score,
+            log_focal,
+            view[:, 1].sigmoid(),
+            view[:, 2] + math.log(ADDED_OUTPUTS["scale_error"]),
+        )
 
     def _calibrate(self, head: Tensor, edge_logit: Tensor) -> tuple[Tensor, Tensor]:
         limit = self.architecture.max_depth

@@ -10,6 +10,7 @@ from md2e_core.system.strict import Strict
 
 SKY, MAYBE_SKY = 0.5, 0.2
 EDGE = 0.5
+NINE_IN_TEN = math.log(10)  # Times its mean size bounds nine Laplace errors in ten.
 STEP_ON_EDGE, STEP_ANYWHERE = 0.025, 0.12  # In log depth from one cell to the next.
 
 
@@ -34,9 +35,14 @@ class Masking(Strict):
         return self
 
 
-def confidence(error: np.ndarray) -> np.ndarray:
-    """The chance of being within 25% of the truth, for a Laplace log error of this mean size."""
-    return np.asarray(1 - np.exp(-math.log(1.25) / error))
+def expected_error(prediction: Prediction) -> np.ndarray:
+    """Float32 (h, w): the mean |log(depth / truth)|, of shape and scale together."""
+    return np.asarray(np.sqrt(np.square(prediction.error) + prediction.scale_error**2))
+
+
+def confidence(prediction: Prediction) -> np.ndarray:
+    """The chance of being within 25% of the truth, if the log error is Laplace's."""
+    return np.asarray(1 - np.exp(-math.log(1.25) / expected_error(prediction)))
 
 
 def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
@@ -51,7 +57,7 @@ def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def overlay(prediction: Prediction, masking: Masking) -> np.ndarray:
     """Float32 (h, w) to add to depth: 0 where it stands, NaN where unknown, +Inf for sky."""
-    unknown = (confidence(prediction.error) < masking.min_confidence) | (prediction.sky > MAYBE_SKY)
+    unknown = (confidence(prediction) < masking.min_confidence) | (prediction.sky > MAYBE_SKY)
     if masking.mask_flying_pixels:
         unknown |= flying(prediction.depth, prediction.edges)
     marks = np.where(unknown, np.float32(np.nan), np.float32(0))

@@ -1,175 +1,93 @@
-"""Metric facts that a robot already has, turned into a correction that fades without them."""
+"""Measured points as evidence: ranges, landmarks and the floor's. They also correct shape."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
-from md2e_core.camera import Camera
-from md2e_core.errors import InputError
 from md2e_core.frame import DepthFrame
 from md2e_core.outputs.masking import MAYBE_SKY
-from md2e_core.scale.correction import OUTLIER, Correction, fit
-from md2e_core.scale.floor import find_floor
+from md2e_core.scale.correction import OUTLIER, fit
+from md2e_core.scale.evidence import Anchor, AnchorStatus, Reading, Shape, Step
 
 MAX_MEASUREMENTS = 80  # Of one anchor; more are thinned evenly.
-FLOOR_MEASUREMENTS = 12
-MIN_INLIER_SHARE = 0.55
-MAX_SPREAD = 0.35  # In log depth: how far an inlier may be from its anchor's median.
-MAX_FACTOR = 4.0
-# With no second measurement to agree with, only a modest correction is believed. It is also all
-# that tells a table top from a floor when nothing else is in view.
-MAX_UNCHECKED_FACTOR = 1.7
-MIN_CHECKED = 5
-SCALE_FADE, LOCAL_FADE = 2.0, 0.2  # Seconds. The local part is tied to pixels, which move.
+PICTURE_PLACES = 48
+MIN_CHECKED = 5  # Points that vouch for each other.
+# Between the two ends of each of these, an anchor's weight falls from whole to none.
+INLIER_SHARES, FACTORS, AGES = (0.6, 0.45), (15, 30), (0.5, 1.0)
+DRIFT = 0.3  # In log depth a second, where the robot's motion is not compensated.
 
 
-@dataclass(frozen=True, eq=False)
-class Anchor:
-    """Measured points, (N, 3) metres in the optical frame. Those not finite are ignored.
-
-    With `nearest`, they span the front of a range sensor's cone, and only one need be a surface.
-    """
-
-    name: str
-    points: np.ndarray
-    nearest: bool = False
-
-    def __post_init__(self) -> None:
-        points = np.asarray(self.points, np.float32)
-        if points.size and (points.ndim != 2 or points.shape[1] != 3):
-            raise InputError(f"anchor points must have the shape (N, 3), not {points.shape}")
-        object.__setattr__(self, "points", points.reshape(-1, 3))
-
-
-class AnchorStatus(NamedTuple):
-    state: str  # "active", or why the anchor was not used.
-    inliers: int = 0
-    total: int = 0
-    residual: float = math.nan  # The median miss, as a share of depth.
-
-
-def unused_notes(statuses: Mapping[str, AnchorStatus]) -> dict[str, str]:
-    """A line for the user on each anchor that had no effect."""
-    return {
-        name: f"the anchor {name} is not used ({status.state})"
-        for name, status in statuses.items()
-        if status.state != "active"
-    }
-
-
-class _Measurements(NamedTuple):
-    places: np.ndarray
-    log_ratios: np.ndarray
-    checkable: bool
-
-
-def _thinned(count: int, most: int) -> np.ndarray:
+def thinned(count: int, most: int) -> np.ndarray:
     if count <= most:
         return np.arange(count)
     # Steps of the golden ratio do not lock on to the rows of an ordered cloud.
     return (np.arange(most) * 0.6180339887 % 1 * count).astype(int)
 
 
-def _measure(
-    anchor: Anchor, depth: np.ndarray, camera: Camera, checkable: bool = True
-) -> _Measurements:
-    points = anchor.points[_thinned(len(anchor.points), 50 * MAX_MEASUREMENTS)]
+def _fading(value: float, ends: tuple[float, float]) -> float:
+    return min(max((ends[1] - value) / (ends[1] - ends[0]), 0.0), 1.0)
+
+
+def _places(frame: DepthFrame, shares: np.ndarray) -> np.ndarray:
+    """(N, 2) rows and columns in 0..1, with log depth added; NaN in the sky."""
+    prediction = frame.prediction
+    cells = tuple((shares * prediction.depth.shape).astype(int).T)
+    depth = np.where(prediction.sky[cells] > MAYBE_SKY, np.nan, prediction.depth[cells])
+    return np.column_stack([shares, np.log(depth)])
+
+
+def picture_places(frame: DepthFrame) -> np.ndarray:
+    steps = np.arange(PICTURE_PLACES) + 0.5
+    places = _places(frame, np.column_stack([steps / PICTURE_PLACES, steps * 0.6180339887 % 1]))
+    solid = np.isfinite(places[:, 2])
+    return places[solid] if solid.any() else np.nan_to_num(places)
+
+
+def _measure(anchor: Anchor, frame: DepthFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Places in the picture, and log(measured / predicted depth) at each."""
+    points = anchor.points[thinned(len(anchor.points), 50 * MAX_MEASUREMENTS)]
     points = points[np.isfinite(points).all(1) & (points[:, 2] > 0.01)]
-    shares = (camera.project(points)[:, ::-1] + 0.5) / depth.shape
+    shares = (frame.camera.project(points)[:, ::-1] + 0.5) / frame.camera.shape
     seen = ((shares >= 0) & (shares < 1)).all(1)
-    places = np.column_stack(
-        [shares[seen], np.log(depth[tuple((shares[seen] * depth.shape).astype(int).T)])]
-    )
+    places = _places(frame, shares[seen])
     log_ratios = np.log(points[seen, 2]) - places[:, 2]
     kept = np.flatnonzero(np.isfinite(log_ratios))
     if anchor.nearest:
         # The echo may come from any part of the cone, so nearly all of it must be in view.
         whole = len(kept) and seen.sum() >= 0.8 * len(anchor.points)
         kept = kept[np.argsort(log_ratios[kept])[[int(0.95 * len(kept))]]] if whole else kept[:0]
-    kept = kept[_thinned(len(kept), MAX_MEASUREMENTS)]
-    return _Measurements(places[kept], log_ratios[kept], checkable and len(kept) >= MIN_CHECKED)
+    kept = kept[thinned(len(kept), MAX_MEASUREMENTS)]
+    return places[kept], log_ratios[kept]
 
 
-def _judge(measurements: _Measurements, misses: np.ndarray) -> AnchorStatus:
-    centre = float(np.median(measurements.log_ratios))
-    agree = (np.abs(misses) < OUTLIER) & (np.abs(measurements.log_ratios - centre) < MAX_SPREAD)
-    state = (
-        "active"
-        if agree.mean() >= MIN_INLIER_SHARE
-        else "rejected: most points disagree with the picture"
-    )
-    return AnchorStatus(state, int(agree.sum()), len(agree), math.expm1(np.median(np.abs(misses))))
+def weighed(anchor: Anchor, step: Step, alone: bool = False) -> Iterator[Reading | Shape]:
+    """The anchor's evidence, if it is believable. Its status goes into the step."""
+    places, log_ratios = _measure(anchor, step.frame)
+    if not len(places):
+        step.statuses[anchor.name] = AnchorStatus("no point in view")
+        return
+    found = fit(places, log_ratios, picture_places(step.frame))
+    inliers, total = int((abs(found.misses) < OUTLIER).sum()), len(places)
+    doubts = {
+        "rejected: most points disagree with the picture": _fading(inliers / total, INLIER_SHARES),
+        f"rejected: it asks for {math.exp(found.log_gain):.3g} times the depth": _fading(
+            math.exp(abs(found.log_gain)), FACTORS
+        ),
+        f"stale: it is {anchor.age:.2f} s from the picture": _fading(anchor.age, AGES),
+    }
+    weight = math.prod(doubts.values())
+    state = "active" if weight else min(doubts, key=doubts.__getitem__)
+    residual = math.expm1(min(float(np.median(abs(found.misses))), 10))
+    step.statuses[anchor.name] = AnchorStatus(state, inliers, total, residual)
+    if weight:
+        # The last term takes the deviation to infinity as the weight goes to zero.
+        deviation = math.hypot(found.deviation, DRIFT * anchor.age, 0.1 * (1 / weight - 1))
+        alone = alone or total < MIN_CHECKED
+        yield Reading(anchor.name, found.log_gain, deviation, anchor.stamp, alone)
+        yield Shape(anchor.name, places, log_ratios - found.log_gain, found.correction, weight)
 
 
-class Anchoring:
-    """The correction of one camera, over time."""
-
-    def __init__(self) -> None:
-        self.status: dict[str, AnchorStatus] = {}
-        self.scale = 1.0
-        self._correction: Correction | None = None
-        self._age = 0.0
-
-    def gain(
-        self, frame: DepthFrame, anchors: Sequence[Anchor], camera_height: float, interval: float
-    ) -> float | np.ndarray:
-        self.status, self._age = {}, self._age + interval
-        if (anchors or camera_height) and (
-            correction := self._fit(self._gather(frame, anchors, camera_height))
-        ):
-            self._correction, self._age = correction, 0.0
-        if self._correction is None:
-            return 1.0
-        self.scale = math.exp(self._correction.log_scale * math.exp(-self._age / SCALE_FADE))
-        if self._age > 5 * LOCAL_FADE:
-            return self.scale
-        local = self._correction.local(frame.prediction.depth) * math.exp(-self._age / LOCAL_FADE)
-        return np.asarray(self.scale * np.exp(local))
-
-    def _gather(
-        self, frame: DepthFrame, anchors: Sequence[Anchor], camera_height: float
-    ) -> dict[str, _Measurements]:
-        depth = np.where(
-            frame.prediction.sky > MAYBE_SKY, np.float32(np.nan), frame.prediction.depth
-        )
-        camera = frame.camera.resized(*depth.shape[::-1])
-        gathered = {anchor.name: _measure(anchor, depth, camera) for anchor in anchors}
-        if camera_height and (floor := find_floor(depth, camera)):
-            points = floor.points[_thinned(len(floor.points), FLOOR_MEASUREMENTS)] * (
-                camera_height / floor.height
-            )
-            gathered["floor"] = _measure(Anchor("floor", points), depth, camera, checkable=False)
-        elif camera_height:
-            self.status["floor"] = AnchorStatus("no floor in view")
-        for name, (_, log_ratios, checkable) in gathered.items():
-            if not len(log_ratios):
-                self.status[name] = AnchorStatus("no point in view")
-                continue
-            factor, limit = (
-                math.exp(np.median(log_ratios)),
-                MAX_FACTOR if checkable else MAX_UNCHECKED_FACTOR,
-            )
-            if not 1 / limit < factor < limit:
-                self.status[name] = AnchorStatus(
-                    f"rejected: it asks for {factor:.2g} times the depth", 0, len(log_ratios)
-                )
-        return {name: part for name, part in gathered.items() if name not in self.status}
-
-    def _fit(self, gathered: dict[str, _Measurements]) -> Correction | None:
-        """Fit all anchors together, then again without any that most of its own points fail."""
-        if not gathered:
-            return None
-        parts = gathered.values()
-        correction, misses = fit(
-            np.vstack([p.places for p in parts]), np.hstack([p.log_ratios for p in parts])
-        )
-        ends = np.cumsum([len(part.places) for part in parts])
-        for name, own in zip(gathered, np.split(misses, ends[:-1]), strict=True):
-            self.status[name] = _judge(gathered[name], own)
-        worst = min(gathered, key=lambda name: self.status[name].inliers / self.status[name].total)
-        if self.status[worst].state == "active":
-            return correction
-        return self._fit({name: part for name, part in gathered.items() if name != worst})
+def anchor_evidence(step: Step) -> Iterator[Reading | Shape]:
+    for anchor in step.anchors:
+        yield from weighed(anchor, step)

@@ -15,16 +15,28 @@ from md2e_core.picture.resize import resize_map
 TERMS = ((0.08, 1.0, 1.2), (0.06, 0.25, 0.25), (0.05, 0.09, 0.15))
 SCALE_DEVIATION, NOISE = 1.0, 0.025
 OUTLIER = 0.15
+USUAL_SCATTER, MAX_ROUGHNESS = 0.08, 3.0
 NODES = (12, 16, 10)  # Rows, columns and depths at which the fit is evaluated.
 
 
+def _covariance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    rows, columns, depths = ((x[:, None] - y) ** 2 for x, y in zip(a.T, b.T, strict=True))
+    covariance = np.zeros_like(rows)
+    for deviation, across, along in TERMS:
+        distance = (rows + columns) / across**2 + depths / along**2
+        covariance += deviation**2 * np.exp(-0.5 * np.minimum(distance, 60))
+    return covariance
+
+
 class Correction(NamedTuple):
-    log_scale: float
+    """The log gain on top of a picture's scale. Over the picture, its mean is zero."""
+
     places: np.ndarray  # (N, 3): row and column in 0..1, and predicted log depth.
     weights: np.ndarray  # (N,).
+    mean: float
 
     def local(self, depth: np.ndarray) -> np.ndarray:
-        """Float32 (h, w): the log gain on top of `log_scale`."""
+        """Float32 (h, w): at each cell of this predicted depth."""
         log = np.log(depth)
         low, high = float(log.min()), float(log.max()) + 1e-3
         rows, columns, levels = NODES
@@ -33,7 +45,7 @@ class Correction(NamedTuple):
             (np.arange(columns) + 0.5) / columns,
             np.linspace(low, high, levels),
         )
-        grid = np.zeros((rows * columns, levels))
+        grid = np.full((rows * columns, levels), -self.mean)
         for deviation, across, along in TERMS:
             y, x, z = (
                 np.exp(-0.5 * np.minimum(((axis[:, None] - place) / reach) ** 2, 60))
@@ -62,19 +74,29 @@ class Correction(NamedTuple):
         return cv2.remap(strips, np.tile(column, (height, 1)), level, cv2.INTER_LINEAR)
 
 
-def fit(places: np.ndarray, log_ratios: np.ndarray) -> tuple[Correction, np.ndarray]:
-    """The correction, and by how much each measurement misses the fit to the others."""
-    squares = [(axis[:, None] - axis) ** 2 for axis in places.T]
-    covariance = np.full_like(squares[0], SCALE_DEVIATION**2)
-    for deviation, across, along in TERMS:
-        distance = (squares[0] + squares[1]) / across**2 + squares[2] / along**2
-        covariance += deviation**2 * np.exp(-0.5 * np.minimum(distance, 60))
+class Fit(NamedTuple):
+    log_gain: float  # The mean over the picture.
+    deviation: float  # Of that.
+    correction: Correction
+    misses: np.ndarray  # (N,): of each measurement, against the fit to the others.
+
+
+def fit(places: np.ndarray, log_ratios: np.ndarray, picture: np.ndarray) -> Fit:
+    """`picture` holds places that are spread evenly over it."""
     centre = float(np.median(log_ratios))
     offsets = log_ratios - centre
+    # In a blurred or unusual picture the network's shape is further off, and may be bent more.
+    roughness = float(np.clip(np.median(abs(offsets)) / USUAL_SCATTER, 1, MAX_ROUGHNESS))
+    covariance = roughness**2 * _covariance(places, places) + SCALE_DEVIATION**2
     misses = offsets / 2
     for _ in range(3):
         noise = NOISE**2 * (1 + (1.3 * misses / OUTLIER) ** 4)
         inverse = np.linalg.inv(covariance + np.diag(noise))
         weights = inverse @ offsets
         misses = weights / inverse.diagonal()
-    return Correction(centre + SCALE_DEVIATION**2 * float(weights.sum()), places, weights), misses
+    with_mean = roughness**2 * _covariance(places, picture).mean(1)
+    shared = with_mean + SCALE_DEVIATION**2
+    variance = roughness**2 * _covariance(picture, picture).mean() + SCALE_DEVIATION**2
+    deviation = float(np.sqrt(max(variance - shared @ inverse @ shared, 1e-6)))
+    correction = Correction(places, roughness**2 * weights, float(with_mean @ weights))
+    return Fit(centre + float(shared @ weights), deviation, correction, misses)

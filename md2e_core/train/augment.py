@@ -8,12 +8,11 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from md2e_core.camera import Camera
+from md2e_core.data.ground import SPARSE_BELOW
 from md2e_core.data.readers.source import Zoom
 from md2e_core.data.sample import Truth
 from md2e_core.picture.resize import Shape, resize_image
 from md2e_core.system.strict import Strict
-
-SPARSE_BELOW = 0.3  # Share of pixels with depth under which they are moved as points.
 
 
 class Augmentation(Strict):
@@ -24,6 +23,7 @@ class Augmentation(Strict):
     colour: float = Field(1.0, ge=0, le=2)  # Strength of exposure and colour changes.
     sharpness: float = Field(0.0, ge=0, le=1)  # Of random blurring and sharpening.
     damage_chance: float = Field(0.12, ge=0, le=1)  # Of each of blur, noise and JPEG.
+    cheap_lens_chance: float = Field(0.0, ge=0, le=1)  # Of barrel distortion and a colour cast.
     aspect_chance: float = Field(0.25, ge=0, le=1)  # Of a batch getting one of these:
     aspects: tuple[PositiveFloat, ...] = Field(
         (9 / 16, 3 / 4, 1, 4 / 3, 3 / 2, 16 / 9, 16 / 9, 2.2), min_length=1
@@ -34,11 +34,14 @@ def trimmed(truth: Truth, border: int) -> Truth:
     """Without a frame of `border` pixels, which would give the camera away."""
     if not border:
         return truth
-    rgb, depth, camera = truth
+    rgb, depth, camera, ground = truth
     inset = round(border * depth.shape[0] / rgb.shape[0])
-    rgb = rgb[border:-border, border:-border]
-    depth = depth[inset : depth.shape[0] - inset, inset : depth.shape[1] - inset]
-    return Truth(rgb, depth, camera and camera.cropped(border, border, *rgb.shape[1::-1]))
+    rgb, inner = (
+        rgb[border:-border, border:-border],
+        tuple(slice(inset, n - inset) for n in depth.shape),
+    )
+    camera = camera and camera.cropped(border, border, *rgb.shape[1::-1])
+    return Truth(rgb, depth[inner], camera, None if ground is None else ground[inner])
 
 
 def stretched(truth: Truth, span: Zoom, rng: np.random.Generator) -> Truth:
@@ -46,9 +49,9 @@ def stretched(truth: Truth, span: Zoom, rng: np.random.Generator) -> Truth:
 
     Widths, heights and the camera's height stay true. No crop can give a wider lens, and this can.
     """
-    factor, (rgb, depth, camera) = log_uniform(span, rng), truth
+    factor, camera = log_uniform(span, rng), truth.camera
     camera = camera and replace(camera, fx=factor * camera.fx, fy=factor * camera.fy)
-    return Truth(rgb, factor * depth, camera)
+    return truth._replace(depth=factor * truth.depth, camera=camera)
 
 
 def log_uniform(span: Zoom, rng: np.random.Generator) -> float:
@@ -60,7 +63,7 @@ def reproject(truth: Truth, view: Camera, rotation: np.ndarray, stride: int, bor
 
     Depth comes at 1/stride of the view's size. Turning changes z, though not distance.
     """
-    rgb, depth, camera = truth
+    rgb, depth, camera, ground = truth
     assert camera is not None
     double = view.resized(2 * view.width, 2 * view.height)
     if (shrink := double.fx / camera.fx) < 0.7:
@@ -72,32 +75,37 @@ def reproject(truth: Truth, view: Camera, rotation: np.ndarray, stride: int, bor
 
     old = camera.resized(*depth.shape[::-1])
     new = view.resized(view.width // stride, view.height // stride)
+    maps = np.dstack([depth, depth * np.nan if ground is None else ground])
     known = ~np.isnan(depth)
     if np.count_nonzero(known) < SPARSE_BELOW * depth.size:
-        depth = _move_points(depth, known, old, new, rotation)
+        depth, ground = cv2.split(_move_points(maps, known, old, new, rotation))
     else:
         warp = new.matrix @ rotation @ np.linalg.inv(old.matrix)
-        depth = cv2.warpPerspective(
-            depth, warp, new.shape[::-1], flags=cv2.INTER_NEAREST, borderValue=(math.nan,)
+        maps = cv2.warpPerspective(
+            maps, warp, new.shape[::-1], flags=cv2.INTER_NEAREST, borderValue=(math.nan,) * 2
         )
-        x, y = new.slopes()
+        (depth, ground), (x, y) = cv2.split(maps), new.slopes()
         np.divide(depth, x * rotation[0, 2] + y * rotation[1, 2] + rotation[2, 2], out=depth)
         depth[depth <= 0] = np.nan
-    return Truth(resize_image(rgb, view.shape), depth, view)
+    return Truth(resize_image(rgb, view.shape), depth, view, ground)
 
 
 def _move_points(
-    depth: np.ndarray, known: np.ndarray, old: Camera, new: Camera, rotation: np.ndarray
+    maps: np.ndarray, known: np.ndarray, old: Camera, new: Camera, rotation: np.ndarray
 ) -> np.ndarray:
+    """`maps` is (H, W, 2): depth, and a label that travels with it."""
     rows, columns = np.divmod(np.flatnonzero(known), old.width)
     x, y = old.slopes()
     rays = np.stack([x[columns], y[rows, 0], np.ones(len(rows))], 1) @ rotation.T
     u, v = np.rint(new.project(rays)).astype(int).T
     seen = (rays[:, 2] > 0) & (u >= 0) & (u < new.width) & (v >= 0) & (v < new.height)
-    moved = np.full(new.shape, np.nan, np.float32)
-    z = (depth[rows, columns] * rays[:, 2]).astype(np.float32)
-    np.fmin.at(moved.ravel(), (v * new.width + u)[seen], z[seen])
-    return moved
+    values, cells = maps[rows, columns][seen], (v * new.width + u)[seen]
+    values[:, 0] *= rays[seen, 2]
+    moved = np.full((new.height * new.width, 2), np.nan, maps.dtype)
+    np.fmin.at(moved[:, 0], cells, values[:, 0])
+    nearest = moved[cells, 0] == values[:, 0]
+    moved[cells[nearest]] = values[nearest]
+    return moved.reshape(*new.shape, 2)
 
 
 def augment(
@@ -122,9 +130,31 @@ def augment(
         rotation[0] *= -1
 
     border = int(rng.choice([cv2.BORDER_REFLECT, cv2.BORDER_REPLICATE, cv2.BORDER_CONSTANT]))
-    rgb, depth, _ = reproject(truth._replace(camera=camera), view, rotation, stride, border)
-    rgb = _recolour(_refocus(rgb, how.sharpness, rng), how.colour, rng)
-    return Truth(_damage(rgb, how.damage_chance, rng), depth, truth.camera and view)
+    seen = reproject(truth._replace(camera=camera), view, rotation, stride, border)
+    seen = seen._replace(camera=truth.camera and view)
+    if how.cheap_lens_chance and rng.random() < how.cheap_lens_chance:
+        seen = _through_cheap_lens(seen, rng)
+    rgb = _recolour(_refocus(seen.rgb, how.sharpness, rng), how.colour, rng)
+    return seen._replace(rgb=_damage(rgb, how.damage_chance, rng))
+
+
+def _through_cheap_lens(truth: Truth, rng: np.random.Generator) -> Truth:
+    """As on many small robots: bent, soft, and tinted towards the corners. It is no pinhole."""
+    bend, tint = rng.uniform(0, 0.9), rng.normal((0.1, -0.35, 0), 0.15)
+
+    def bent(values: np.ndarray, how: int) -> tuple[np.ndarray, np.ndarray]:
+        height, width = values.shape[:2]
+        lens = Camera.centred(width, height, math.hypot(width, height) / 2)
+        x, y = lens.slopes()
+        gain = lens.fx * (1 + bend * (squares := x * x + y * y)) / (1 + bend)
+        return cv2.remap(values, x * gain + lens.cx, y * gain + lens.cy, how), squares
+
+    rgb, squares = bent(truth.rgb, cv2.INTER_LINEAR)
+    shaded = rgb * np.exp(np.sqrt(squares)[..., None] * tint.astype(np.float32))
+    rgb = cv2.GaussianBlur(cv2.convertScaleAbs(shaded), (5, 5), rng.uniform(0.3, 1.1))
+    assert truth.ground is not None
+    depth, ground = (bent(values, cv2.INTER_NEAREST)[0] for values in (truth.depth, truth.ground))
+    return Truth(rgb, depth, None, ground)
 
 
 def _refocus(rgb: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:

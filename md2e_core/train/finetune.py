@@ -7,6 +7,7 @@ from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
 from md2e_core.evaluation.scoring import means, score_samples
 from md2e_core.model.folder import ModelFolder
+from md2e_core.model.spec import FINE_TUNED_TERMS
 from md2e_core.train.augment import Augmentation
 from md2e_core.train.loop import train
 from md2e_core.train.losses import LossWeights
@@ -33,7 +34,7 @@ def finetune(
         data=(source,),
         start_from=str(ModelFolder(model).path) if model else "shipped",
         tokens=ModelFolder(model).spec.tokens,
-        terms="Fine-tuned on its owner's recording.",
+        terms=FINE_TUNED_TERMS,
         steps=steps or min(max(len(learnt), FEWEST_STEPS), MOST_STEPS),
         accumulate=1,
         learning_rate=5e-5,  # More makes it forget what the recording does not show.

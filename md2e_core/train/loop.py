@@ -18,6 +18,7 @@ from md2e_core.data.sample import Sample
 from md2e_core.errors import InputError, Md2eError
 from md2e_core.system.files import atomic, require_new
 from md2e_core.train.batches import Batches
+from md2e_core.train.cached import CachedBatches
 from md2e_core.train.losses import Batch, Objective
 from md2e_core.train.monitor import Monitor
 from md2e_core.train.package import write_model
@@ -84,8 +85,16 @@ def train(
         validation = validation or [
             s for part in recipe.validation for s in list_samples(part, root)
         ]
+        held_out = [s for part in recipe.held_out for s in list_samples(part, root)]
         if rank == 0:
             _claim(output, recipe)
+        drawn: Batches | CachedBatches = batches
+        if recipe.cache_features:
+            drawn = CachedBatches(batches, network)
+            drawn.compute(network, _autocast_type(recipe, device), rank, world)
+            if world > 1:
+                distributed.barrier()
+            drawn.index()
 
         objective = Objective(network, recipe.loss, _autocast_type(recipe, device)).to(device)
         state, checkpoint = TrainingState(objective, recipe), output / "checkpoint.safetensors"
@@ -99,7 +108,7 @@ def train(
         monitor = Monitor(output, state.step) if rank == 0 else None
         per_step = recipe.accumulate * world
         numbers = range(state.step * per_step + rank, recipe.steps * per_step, world)
-        loader = _checked(batches, numbers, device)
+        loader = _checked(drawn, numbers, device)
         non_finite = 0
         steps = range(state.step, recipe.steps)
         for _ in (
@@ -130,10 +139,12 @@ def train(
     if monitor:
         monitor.close()
         state.swap_average()
-        write_model(network, recipe, batches, validation, output / "model")
+        write_model(network, recipe, batches, validation, held_out, output / "model")
 
 
-def _checked(batches: Batches, numbers: range, device: torch.device) -> Iterator[Batch]:
+def _checked(
+    batches: Batches | CachedBatches, numbers: range, device: torch.device
+) -> Iterator[Batch]:
     """The batches on the device. Each corrupt sample is named once, up to the recipe's limit."""
     recipe, corrupt = batches.recipe, set[str]()
     pin = device.type == "cuda"

@@ -13,6 +13,7 @@ from md2e_core.model.network import Network, Raw
 from md2e_core.system.strict import Strict
 
 SCALE_INVARIANCE = 0.85
+SCALE_ERROR_SHARE = 0.3  # It shares a head with the focal length, and would swamp it.
 RIM = 2  # Cells.
 LARGEST_RIPPLE = 0.1  # A sharper bend in inverse depth is taken for a real edge.
 
@@ -26,10 +27,12 @@ class LossWeights(Strict):
     consistency: Weight = 1.0
     absolute: Weight = 0.0
     relative: Weight = 0.0
+    shape: Weight = 0.0
     gradient: Weight = 0.0
     flatness: Weight = 0.0
     own_edge: Weight = 0.0
     sky: Weight = 1.0
+    ground: Weight = 1.0
     error: Weight = 1.0
     focal: Weight = 1.0
     min_edge_jump: Weight = 0.05
@@ -40,13 +43,23 @@ class Batch(NamedTuple):
     depth: Tensor  # (N, H / stride, W / stride) metres; NaN unknown, +Inf sky.
     dense: Tensor  # Boolean (N,).
     log_focal: Tensor  # (N,), NaN where the camera is unknown.
+    ground: Tensor  # At depth's size: 1, 0 or NaN.
+    tokens: Tensor = torch.empty(0)  # The encoder's, if they were cached.
+
+
+def _mean_of_each(values: Tensor, mask: Tensor) -> Tensor:
+    counts = mask.sum((1, 2), keepdim=True)
+    return values.where(mask, 0).sum((1, 2), keepdim=True) / counts.clamp(min=1)
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
     """Each picture counts the same, or sparse lidar frames would count for nothing."""
-    counts = mask.sum((1, 2))
-    means = values.where(mask, 0).sum((1, 2)) / counts.clamp(min=1)
-    return means.sum() / (counts > 0).sum().clamp(min=1)
+    return _mean_of_each(values, mask).sum() / mask.any((1, 2)).sum().clamp(min=1)
+
+
+def laplace(miss: Tensor, log_expected: Tensor) -> Tensor:
+    """Least where the expected size of a miss is its true mean size. It trains only that."""
+    return miss.detach().abs() * (-log_expected).exp() + log_expected
 
 
 def scale_invariant(log_error: Tensor, known: Tensor) -> Tensor:
@@ -96,7 +109,7 @@ class Objective(nn.Module):
 
     def forward(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor], Raw]:
         with torch.autocast(batch.rgb.device.type, self.autocast, enabled=bool(self.autocast)):
-            raw = self.network(batch.rgb)
+            raw = self.network(batch.rgb, batch.tokens if batch.tokens.numel() else None)
         terms = self._depth_terms(raw, batch) | self._edge_terms(raw, batch)
         if self.weights.own_edge:
             terms["own_edge"] = self._own_edge_term(raw, batch)
@@ -112,17 +125,28 @@ class Objective(nn.Module):
         sky_loss = F.binary_cross_entropy_with_logits(raw.sky_logit, sky.float(), reduction="none")
         # Sky that escapes the mask should at least be far away.
         sky_loss = sky_loss + 0.1 * sky * (math.log(limit / 2) - log_depth).relu()
-        laplace = log_error.detach().abs() * (-raw.log_error).exp() + raw.log_error
-        calibrated = ~batch.log_focal.isnan()
+        scale = (
+            log_error.where(known, torch.nan).flatten(1).nanmedian(1).values.nan_to_num().detach()
+        )
+        misshape = log_error - scale[:, None, None]
+        calibrated = ~batch.log_focal.isnan() & known.any((1, 2))
+        focal_miss = (batch.log_focal - raw.log_focal).where(calibrated, 0)
+        corrected = scale + raw.focal_power * focal_miss.detach()
+        ground_loss = F.binary_cross_entropy_with_logits(
+            raw.ground_logit, batch.ground.nan_to_num(), reduction="none"
+        )
         return {
             "depth": scale_invariant(log_error, known),
             "absolute": masked_mean(log_error.abs(), known),
             "relative": masked_mean(relative_error(log_error), known),
+            "shape": masked_mean((log_error - _mean_of_each(log_error, known)).abs(), known),
+            "ground": masked_mean(ground_loss, ~batch.ground.isnan()),
             "gradient": gradient_mismatch(log_error, known),
             "flatness": ripple(raw.depth),
             "sky": masked_mean(sky_loss, labelled),
-            "error": masked_mean(laplace, known),
-            "focal": ((raw.log_focal - batch.log_focal.nan_to_num()).abs() * calibrated).mean(),
+            "error": masked_mean(laplace(misshape, raw.log_error), known)
+            + SCALE_ERROR_SHARE * laplace(scale, raw.log_scale_error).mean(),
+            "focal": (focal_miss.abs() + corrected.abs() * calibrated).mean(),
         }
 
     def _own_edge_term(self, raw: Raw, batch: Batch) -> Tensor:

@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
+from md2e_core.backends.protocol import Prediction
+from md2e_core.backends.pytorch import predict
 from md2e_core.data.sample import Sample
 from md2e_core.errors import InputError
 from md2e_core.evaluation.metrics import depth_errors
@@ -24,19 +26,17 @@ SCALARS_EVERY, PICTURES_EVERY = 10, 200
 
 def predictions(
     network: Network, tokens: int, samples: Sequence[Sample]
-) -> Iterator[tuple[Sample, np.ndarray, np.ndarray]]:
-    """Each readable sample with its predicted and true depth, each at its own size."""
+) -> Iterator[tuple[Sample, Prediction, np.ndarray]]:
+    """Each readable sample with its prediction and true depth, each at its own size."""
     device = next(network.parameters()).device
     for sample in samples:
         try:
-            rgb, truth, _ = sample.load()
+            rgb, truth, *_ = sample.load()
         except InputError as error:
             logging.getLogger("md2e").warning("skipped: %s", error)
             continue
         image = torch.tensor(resize_image(rgb, network_shape(rgb.shape[:2], tokens)))
-        with torch.no_grad():
-            depth = network(image[None].to(device)).depth[0]
-        yield sample, depth.cpu().numpy(), truth
+        yield sample, predict(network, image.to(device)), truth
 
 
 class Monitor:
@@ -61,15 +61,15 @@ class Monitor:
                 [rgb, colourise(truth, span), colourise(depth, span), edges.cpu().numpy()]
             )
             self.writer.add_image("picture, truth, depth, edges", row, step, dataformats="HWC")
-        shown = ("absolute", "edge", "focal", "t")
+        shown = ("absolute", "shape", "edge", "ground", "focal", "t")
         return " ".join(
             f"{name}={self.smoothed[name]:.3f}" for name in shown if name in self.smoothed
         )
 
     def validate(self, step: int, network: Network, tokens: int, samples: Sequence[Sample]) -> None:
         by_source = defaultdict(list)
-        for sample, depth, truth in predictions(network, tokens, samples):
-            if errors := depth_errors(depth, truth, sample.source):
+        for sample, prediction, truth in predictions(network, tokens, samples):
+            if errors := depth_errors(prediction.depth, truth, sample.source):
                 by_source[sample.source].append(errors["abs_rel"])
         means = {source: float(np.mean(values)) for source, values in by_source.items()}
         for source, mean in means.items():

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
 from safetensors.torch import save_file
@@ -18,13 +17,15 @@ from md2e_core.model import folder as names
 from md2e_core.model import hub
 from md2e_core.model.export import export_graph
 from md2e_core.model.network import Network
-from md2e_core.model.spec import OUTPUTS, ModelSpec
-from md2e_core.picture.resize import network_shape, resize_image, resize_map
+from md2e_core.model.spec import FORMAT_VERSION, OUTPUTS, ModelSpec
+from md2e_core.picture.resize import network_shape, resize_image
 from md2e_core.system.files import atomic, sha256
 from md2e_core.train.batches import Batches
-from md2e_core.train.monitor import predictions
+from md2e_core.train.margins import relative_error, widen_margins
 from md2e_core.train.recipe import Recipe
 from md2e_core.train.start import LowRankLinear, earlier_model
+
+GROUND_BATCHES = 16  # If none of these shows ground, there was too little to learn it from.
 
 
 def _calibration(network: Network, batches: Batches, frames: int) -> dict[str, Tensor]:
@@ -56,15 +57,9 @@ def _calibration(network: Network, batches: Batches, frames: int) -> dict[str, T
     }
 
 
-def _relative_error(network: Network, tokens: int, samples: Sequence[Sample]) -> float:
-    """The 90th percentile of |depth - truth| / depth, in the source where it is largest."""
-    by_source = defaultdict(list)
-    for sample, depth, truth in predictions(network, tokens, samples):
-        errors = np.abs(1 - truth / resize_map(depth, truth.shape))[np.isfinite(truth)]
-        by_source[sample.source].append(np.quantile(errors, np.linspace(0, 1, 200)))
-    return round(
-        max((float(np.quantile(errors, 0.9)) for errors in by_source.values()), default=1.0), 3
-    )
+def _teaches_ground(batches: Batches) -> bool:
+    labelled = ((batches[number][0].ground == 1).any() for number in range(GROUND_BATCHES))
+    return bool(batches.recipe.loss.ground) and any(labelled)
 
 
 def _save(tensors: dict[str, Tensor], path: Path) -> None:
@@ -79,25 +74,33 @@ def _write_weights(network: Network, recipe: Recipe, folder: Path) -> None:
         for name in list(state)
         if name.startswith("encoder.") and not name.endswith((".up", ".down"))
     }
-    _save(state, folder / names.WEIGHTS)
+    _save({name: value.half() for name, value in state.items()}, folder / names.WEIGHTS)
     inherited = earlier and earlier.spec.sha256.get(names.ENCODER) not in (
         None,
         *hub.SHA256.values(),
     )
-    if not recipe.lora_rank or recipe.metric3d_checkpoint or inherited:
+    if recipe.trains_whole_encoder or recipe.metric3d_checkpoint or inherited:
         _save(encoder, folder / names.ENCODER)
 
 
 @torch.no_grad()
 def write_model(
-    network: Network, recipe: Recipe, batches: Batches, validation: Sequence[Sample], output: Path
+    network: Network,
+    recipe: Recipe,
+    batches: Batches,
+    validation: Sequence[Sample],
+    held_out: Sequence[Sample],
+    output: Path,
 ) -> None:
     tokens, earlier = recipe.tokens["default"], earlier_model(recipe)
     trained_on = [sample for samples in batches.samples for sample in samples]
     measured_on = validation or trained_on[:: max(1, len(trained_on) // recipe.calibration_frames)]
     network.recompute = False
-    relative_error = _relative_error(network.eval(), tokens, measured_on)
-    network.cpu()
+    widen_margins(network.eval(), tokens, held_out or validation)
+    worst_error = relative_error(network, tokens, held_out or measured_on)
+    for name, value in network.cpu().named_parameters():
+        if not name.startswith("encoder.") or name.endswith((".up", ".down")):
+            value.copy_(value.half())  # As they are stored, so that the reference is exact.
     with atomic(output) as folder:
         folder.mkdir()
         _write_weights(network, recipe, folder)
@@ -110,7 +113,7 @@ def write_model(
             {"image": image, **dict(zip(OUTPUTS, network(image).outputs(), strict=True))},
             folder / names.REFERENCE,
         )
-        if earlier:
+        if earlier and earlier.spec.format_version == FORMAT_VERSION:
             shutil.copyfile(earlier.path / names.GRAPH, folder / names.GRAPH)
         else:
             onnx.save(export_graph(network.architecture), folder / names.GRAPH)
@@ -125,7 +128,9 @@ def write_model(
             terms=" ".join(
                 dict.fromkeys([recipe.terms, earlier.spec.terms if earlier else ""])
             ).strip(),
-            relative_error=relative_error,
+            relative_error=worst_error,
+            finds_ground=bool(earlier and earlier.spec.finds_ground) or _teaches_ground(batches),
+            own_camera=len(recipe.data) == 1 and not recipe.augmentation.zoom_chance,
             sha256={file.name: sha256(file) for file in sorted(folder.iterdir())},
         )
         (folder / names.SPEC).write_text(spec.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -25,14 +25,17 @@ class Recipe(Strict):
     format_version: Literal[1] = 1
     data: tuple[Source, ...] = Field(min_length=1)
     validation: tuple[Source, ...] = ()
+    held_out: tuple[Source, ...] = ()  # Cameras that set the model's margins of error.
     terms: str = "Those of the training data."
 
-    preset: Literal["small", "large"] = "small"
+    preset: Literal["small", "large_light", "large"] = "small"
     sqe: SqeUse = True
-    start_from: str | None = None  # A model folder, or "shipped". Sets the architecture.
+    class_token: bool = True
+    start_from: str | None = None  # A model's name or folder. Sets the architecture.
     metric3d_checkpoint: Path | None = None
     lora_rank: NonNegativeInt = 16  # 0 trains the whole encoder.
     lora_from_block: PositiveInt = 5
+    cache_features: bool = False  # Freeze the encoder, and run it once on each view.
     tokens: dict[str, PositiveInt] = {"default": 391, "fast": 192}
     train_tokens: tuple[PositiveInt, ...] = ()  # Taken in turn; empty means those above.
 
@@ -58,6 +61,10 @@ class Recipe(Strict):
     validate_every: PositiveInt = 1000
     calibration_frames: PositiveInt = 64
     max_corrupt_samples: NonNegativeInt = 20
+
+    @property
+    def trains_whole_encoder(self) -> bool:
+        return not self.lora_rank and not self.cache_features
 
     @field_validator("tokens")
     @classmethod

@@ -62,7 +62,9 @@ def starting_network(recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
     if earlier := earlier_model(recipe):
         return _continued(earlier, recipe)
-    network = Network(PRESETS[recipe.preset].model_copy(update={"sqe": recipe.sqe}))
+    network = Network(
+        PRESETS[recipe.preset].model_copy(update=recipe.model_dump(include={"sqe", "class_token"}))
+    )
     if recipe.metric3d_checkpoint:
         state = metric3d_encoder(recipe.metric3d_checkpoint)
     else:
@@ -76,7 +78,7 @@ def starting_network(recipe: Recipe) -> Network:
 
 
 def _continued(earlier: ModelFolder, recipe: Recipe) -> Network:
-    if not recipe.lora_rank:
+    if recipe.trains_whole_encoder:
         return Network.load(earlier).requires_grad_(True)
     network = Network(earlier.spec.architecture)
     network.encoder.load_state_dict(load_file(earlier.encoder_file()))
@@ -88,14 +90,19 @@ def _continued(earlier: ModelFolder, recipe: Recipe) -> Network:
 
 def _adapt(network: Network, recipe: Recipe, trained: dict[str, Tensor]) -> None:
     """Freeze the encoder and add adapters. Those in `trained` keep their own rank."""
-    if not recipe.lora_rank:
+    if recipe.trains_whole_encoder:
         return
     network.encoder.requires_grad_(False)
     for index in range(len(network.encoder.blocks)):
         for name in (f"encoder.blocks.{index}.{part}" for part in ADAPTED):
             down = trained.get(f"{name}.down")
-            if down is not None or index + 1 >= recipe.lora_from_block:
+            if down is not None or (
+                index + 1 >= recipe.lora_from_block and not recipe.cache_features
+            ):
                 layer = network.get_submodule(name)
                 assert isinstance(layer, nn.Linear)
                 rank = recipe.lora_rank if down is None else len(down)
-                network.set_submodule(name, LowRankLinear(layer, rank))
+                adapted = LowRankLinear(layer, rank)
+                network.set_submodule(
+                    name, adapted.requires_grad_(False) if recipe.cache_features else adapted
+                )

@@ -10,11 +10,13 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from md2e_core.errors import ModelError
+from md2e_core.model.network import ADDED_LAYERS
 from md2e_core.system.files import atomic
 from md2e_core.train.losses import Objective
 from md2e_core.train.recipe import Recipe
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2  # 1 lacks the network's `ADDED_LAYERS`.
+LENS_HEADS = ("network.fov_head.", "network.view_head.")
 MOMENTS = ("step", "exp_avg", "exp_avg_sq", "momentum_buffer")
 
 
@@ -70,7 +72,7 @@ class TrainingState:
         # Clipped apart, or camera labels would reach depth through the shared norm.
         norms = [
             torch.nn.utils.clip_grad_norm_(
-                [p for n, p in self.parameters.items() if (".fov_head." in n) == in_head],
+                [p for n, p in self.parameters.items() if n.startswith(LENS_HEADS) == in_head],
                 self.recipe.clip_norm,
             )
             for in_head in (True, False)
@@ -121,6 +123,9 @@ class TrainingState:
                 raise ModelError(f"{path} was written by a newer release: upgrade md2e_ros")
             self.step = int(tensors["step"])
             for name, value in self.parameters.items():
+                added = name.removeprefix("network.").startswith(ADDED_LAYERS)
+                if added and tensors["format_version"] < 2:
+                    continue
                 value.copy_(tensors[f"weight/{name}"])
                 self.average[name].copy_(tensors[f"average/{name}"])
             for optimizer, own in self._optimizers:

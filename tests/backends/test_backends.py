@@ -59,7 +59,7 @@ def reference(photo):
 
 @pytest.fixture
 def copy(tmp_path):
-    return shutil.copytree(SHIPPED, tmp_path / "model")
+    return shutil.copytree(SHIPPED["small"], tmp_path / "model")
 
 
 def replace_tensors(folder, name, tensors):
@@ -233,7 +233,7 @@ def test_the_cache_keeps_the_engines_used_last(monkeypatch, tmp_path):
         ),
         (lambda f: os.truncate(f / SPEC, 50), "damaged or not an MD2E"),
         (lambda f: (f / SPEC).write_text('{"model_type": "dpt"}'), "damaged or not an MD2E"),
-        (lambda f: (f / SPEC).write_text('{"format_version": 3}'), "newer release"),
+        (lambda f: (f / SPEC).write_text('{"format_version": 4}'), "newer release"),
     ],
 )
 def test_a_bad_model_gets_one_sentence(copy, damage, advice):

@@ -3,7 +3,7 @@ import sqlite3
 import numpy as np
 import pytest
 import rclpy.serialization
-from recordings import STORE, header, make, write_rgbd
+from recordings import OPTICAL, header, link, write_rgbd, write_tf
 from sensor_msgs.msg import PointCloud2
 
 from md2e_core import Camera, InputError
@@ -11,8 +11,8 @@ from md2e_core.bag.reading import messages, open_bag
 from md2e_core.bag.writing import BagWriter
 from md2e_core.cli import main
 from md2e_core.data.readers import Source, list_samples
-from md2e_core.messages.images import decode_depth
-from md2e_core.messages.outputs import cloud_fields, image_fields
+from md2e_core.messages.images import decode_depth, decode_image
+from md2e_core.messages.outputs import camera_fields, cloud_fields, image_fields
 from md2e_core.system.files import sha256
 
 CAMERA = Camera.from_fov(640, 480, 50)
@@ -70,21 +70,8 @@ def test_anchors_broken_frames_and_types_with_no_definition(tmp_path, photo, fra
         0,
         0.5,
     )
-    pose = make(
-        "geometry_msgs/Transform",
-        make("geometry_msgs/Vector3", 0, 0, 0.5),
-        make("geometry_msgs/Quaternion", -0.5, 0.5, -0.5, 0.5),
-    )
-    tf = make(
-        "tf2_msgs/TFMessage",
-        [make("geometry_msgs/TransformStamped", header(0, "base"), "optical", pose)],
-    )
     with BagWriter(tmp_path / "in", "sqlite3") as writer:
-        writer.write(
-            writer.add_connection("/tf_static", tf.__msgtype__, typestore=STORE),
-            0,
-            STORE.serialize_cdr(tf, tf.__msgtype__),
-        )
+        write_tf(writer, "/rover/tf_static", 0, link(0, "/base", "optical", (0, 0, 0.5), OPTICAL))
         writer.write(
             writer.add_connection("/own", "robot/msg/Own", msgdef="int8 a", rihs01="x"),
             0,
@@ -104,11 +91,54 @@ def test_anchors_broken_frames_and_types_with_no_definition(tmp_path, photo, fra
             "DROP TABLE message_definitions; UPDATE schema SET schema_version = 3"
         )
     assert convert(tmp_path / "in", tmp_path / "out", "--anchor", "/lidar") == 0
-    assert "1 times: a message on /image was refused: step is 5" in capsys.readouterr().err
+    assert "a message on /image was refused: step is 5" in capsys.readouterr().err
     assert ("/own", 0, b"\0\1\0\0\7") in contents(tmp_path / "out")
     with open_bag(tmp_path / "out") as reader:
         [(_, depth)] = messages(reader, "/md2e/depth/image")
         assert np.nanmedian(decode_depth(depth) / frame.depth) == pytest.approx(1.3, abs=0.02)
+
+
+def added(path, topic):
+    with open_bag(path) as reader:
+        return [message for _, message in messages(reader, f"/md2e/{topic}")]
+
+
+def test_old_transforms_are_not_used(tmp_path, photo, frame, capsys):
+    late, points = 600 * 10**9, frame.camera.unproject(1.3 * frame.depth, 40)
+    with BagWriter(tmp_path / "in", "mcap") as writer:
+        write_tf(writer, "/tf", 1, link(1, "lidar", "optical"))
+        writer.add("/lidar", "PointCloud2", late, header(late, "lidar"), cloud_fields(points, True))
+        writer.add("/image", "Image", late + 1, header(late), image_fields(photo, "rgb8"))
+    assert convert(tmp_path / "in", tmp_path / "out", "--anchor", "/lidar") == 0
+    assert "the latest is 600.00 s away" in capsys.readouterr().err
+    [depth] = added(tmp_path / "out", "depth/image")
+    assert np.nanmedian(decode_depth(depth) / frame.depth) == pytest.approx(1)
+
+
+def test_its_own_robots_tf_turns_a_camera_upright(tmp_path, photo, frame):
+    with BagWriter(tmp_path / "in", "mcap") as writer:
+        for robot, turn in (("r0", OPTICAL), ("r1", (0.5,) * 4), ("r2", OPTICAL)):
+            write_tf(writer, f"/{robot}/tf_static", 0, link(0, "base_link", "optical", turn=turn))
+        writer.add("/r1/cam/image", "Image", 1, header(1), image_fields(photo[::-1, ::-1], "rgb8"))
+    assert convert(tmp_path / "in", tmp_path / "out") == 0
+    [depth] = added(tmp_path / "out", "depth/image")
+    assert np.nanmean(abs(decode_depth(depth)[::-1, ::-1] / frame.depth - 1)) < 0.001
+
+
+def test_a_distorted_camera_gets_its_colour_unless_it_is_rectified(tmp_path, photo, estimator):
+    lens = Camera(640, 480, 700, 700, 319.5, 239.5, (-0.3, 0.1, 0, 0, 0))
+    with BagWriter(tmp_path / "in", "mcap") as writer:
+        info = camera_fields(lens) | {"d": np.array(lens.distortion)}
+        writer.add("/camera_info", "CameraInfo", 1, header(1), info)
+        writer.add("/image_raw", "Image", 2, header(1), image_fields(photo, "rgb8"))
+    assert convert(tmp_path / "in", tmp_path / "raw") == 0
+    [colour] = added(tmp_path / "raw", "color/image")
+    np.testing.assert_array_equal(decode_image(colour), estimator(photo, lens).rgb)
+    assert (
+        convert(tmp_path / "in", tmp_path / "done", "--rectification=done", "--frame-id=eye") == 0
+    )
+    assert not added(tmp_path / "done", "color/image")
+    assert added(tmp_path / "done", "points")[0].header.frame_id == "eye"
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from md2e_core import Camera
 from md2e_core.cli import main
+from md2e_core.data.readers import Source, list_samples
 from md2e_core.evaluation.metrics import PROTOCOLS, boundary_f1, depth_errors
 from md2e_core.evaluation.tables import table
 from md2e_core.picture.files import read_picture, to_uint16
@@ -77,6 +79,47 @@ def test_a_tape_measure_gives_the_depth_scale(tmp_path, photo, frame, capsys):
     assert float(re.search(r"depth_scale (\S+)", capsys.readouterr().out)[1]) == pytest.approx(
         1.5, abs=0.01
     )
+
+
+def test_a_taped_scale_holds_with_and_without_a_calibration(tmp_path, photo, capsys):
+    Image.fromarray(photo).save(tmp_path / "a.png")
+    depths = []
+    for lens in ([], ["--horizontal-fov", 36]):
+        assert md2e("infer", tmp_path / "a.png", "-o", tmp_path, "--depth-scale", 0.7, *lens) == 0
+        depths.append(np.load(tmp_path / "a.depth.npy"))
+    np.testing.assert_array_equal(*depths)
+    assert md2e("infer", tmp_path / "a.png", "-o", tmp_path, *lens, "--tape", 100, 450, 2) == 0
+    scale = re.search(r"depth_scale (\S+)", capsys.readouterr().out)[1]
+    assert md2e("infer", tmp_path / "a.png", "-o", tmp_path, *lens, "--depth-scale", scale) == 0
+    points = Camera.from_fov(640, 480, 36).unproject(np.load(tmp_path / "a.depth.npy"))
+    assert np.linalg.norm(points[450, 100]) == pytest.approx(2, rel=0.01)
+
+
+def test_infer_says_a_videos_notes(tmp_path, photo, capsys):
+    writer = cv2.VideoWriter(
+        str(tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 30, (640, 480)
+    )
+    for picture in (photo[:240].repeat(2, 0), 0 * photo, 0 * photo):
+        writer.write(picture)
+    writer.release()
+    asked = ["--horizontal-fov", 1.05, "--camera-height", 1, "--tape", 1, 1, 1]
+    assert md2e("infer", tmp_path / "a.avi", "-o", tmp_path, *asked) == 0
+    said = capsys.readouterr().err
+    for note in ("2 times: no depth is given", "radians", "floor is not used", "--tape is not"):
+        assert note in said
+
+
+def test_label_writes_training_data(tmp_path, photo, frame, capsys):
+    (folder := tmp_path / "in").mkdir()
+    for name, picture in (("a", np.pad(photo, ((0, 0), (30, 30), (0, 0)))), ("black", 0 * photo)):
+        Image.fromarray(picture).save(folder / f"{name}.png")
+    assert md2e("label", folder, "-o", tmp_path / "out", "--model", "small") == 0
+    assert "1 of 2 pictures" in capsys.readouterr().out
+    [sample] = list_samples(Source(path=tmp_path / "out"))
+    _, depth, camera, ground = sample.load()
+    assert np.nanmax(abs(depth - frame.depth)) < 0.001 and sample.source == "model-labelled"
+    assert camera.fx == pytest.approx(frame.camera.fx, abs=0.01)
+    assert np.nanmean(ground[440:]) > 0.9 and np.nanmax(ground[:100]) == 0
 
 
 def test_evaluate_writes_a_report(rendered, tmp_path, capsys):

@@ -63,7 +63,7 @@ def labels(sample):
 
 
 def check(sample, depths, lens):
-    rgb, depth, camera = sample.load()
+    rgb, depth, camera, _ = sample.load()
     assert (rgb.dtype, depth.dtype, depth.shape) == (np.uint8, np.float32, SHAPE)
     assert_allclose(rgb, RGB, atol=2)
     assert_allclose(depth[0, : len(depths)], depths, rtol=1e-5)

@@ -1,7 +1,6 @@
 import struct
 import zlib
 from contextlib import suppress
-from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,14 +8,11 @@ import pytest
 from encodings_of import BAYER, PLAIN, YUV, image
 from hypothesis import given
 from hypothesis import strategies as st
-from sensor_msgs.msg import CameraInfo, CompressedImage, LaserScan, Range, RegionOfInterest
+from sensor_msgs.msg import CameraInfo, CompressedImage, RegionOfInterest
 
 from md2e_core import Camera, InputError
 from md2e_core.messages.camera_info import choose_camera, decode_camera, is_rectified
 from md2e_core.messages.images import decode_image
-from md2e_core.messages.outputs import cloud_fields
-from md2e_core.messages.ranging import decode_anchor, transform_matrix
-from md2e_ros.conversion import to_message
 
 ENCODINGS = [*PLAIN, *YUV, *BAYER, "mono8", "mono16"]
 X, Y = np.meshgrid(np.arange(64), np.arange(48))
@@ -148,7 +144,7 @@ def test_camera_info_is_adapted_to_the_image(message, expected):
     ],
 )
 def test_implausible_camera_info_gives_way_and_says_why(message):
-    camera, origin, fault = choose_camera(message, 640, 480, False, 90.0)
+    camera, origin, [fault] = choose_camera(message, 640, 480, False, 90.0)
     assert (origin, camera.fx) == ("horizontal_fov", pytest.approx(320))
     assert fault.startswith("CameraInfo is ignored")
 
@@ -157,7 +153,7 @@ def test_an_uncalibrated_driver_is_no_fault():
     assert choose_camera(CameraInfo(width=640, height=480), 640, 480, False, 0) == (
         None,
         "estimated",
-        None,
+        [],
     )
 
 
@@ -196,33 +192,3 @@ def test_any_camera_info_gives_a_sound_camera_or_none(k, d, sizes):
         if camera is None
         else camera.shape == (480, 640) and np.isfinite(camera.matrix).all()
     )
-
-
-def test_ranging_messages_reach_the_optical_frame():
-    rotation, shift = (
-        SimpleNamespace(x=0.5, y=-0.5, z=0.5, w=0.5),
-        SimpleNamespace(x=0.0, y=0.2, z=0.0),
-    )
-    to_camera = transform_matrix(SimpleNamespace(rotation=rotation, translation=shift))
-    scan = LaserScan(
-        angle_increment=np.pi / 2,
-        range_min=0.1,
-        range_max=9.0,
-        ranges=[2.0, 3.0, np.inf, np.nan, 0.0, 9.0],
-    )
-    cloud = to_message(
-        "PointCloud2",
-        scan.header,
-        cloud_fields(np.array([[[2, 0, 0], [0, 3, 0]]], np.float32), True),
-    )
-    for message in (scan, cloud):
-        np.testing.assert_allclose(
-            decode_anchor("", message, to_camera).points, [[0, 0.2, 2], [-3, 0.2, 0]], atol=1e-6
-        )
-    cone = decode_anchor("", Range(field_of_view=0.1, max_range=4.0, range=2.0), to_camera)
-    assert cone.nearest
-    np.testing.assert_allclose(cone.points.mean(0), (0, 0.2, 2), atol=0.01)
-    assert not decode_anchor("", Range(max_range=4.0, range=4.0), to_camera).points.size
-    cloud.width = 99
-    with pytest.raises(InputError, match="fit its data"):
-        decode_anchor("", cloud, to_camera)

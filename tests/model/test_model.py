@@ -127,16 +127,21 @@ def stepped_batch(photo, dense):
     depth = torch.full((1, 28, 42), 2.0)
     depth[..., 20:] = 4
     return Batch(
-        torch.tensor(photo[None, 200:256, 200:284]), depth, torch.tensor([dense]), torch.zeros(1)
+        torch.tensor(photo[None, 200:256, 200:284]),
+        depth,
+        torch.tensor([dense]),
+        torch.zeros(1),
+        (depth > 3).float(),
     )
 
 
 @pytest.mark.parametrize(
     ("term", "reached", "spared"),
     [
-        ("focal", "fov_head", ("encoder", "decoder", "depth_head", "sqe")),
+        ("focal", "fov_head", ("encoder", "decoder", "depth_head", "sqe", "offset")),
         ("depth", "sqe", ("fov_head", "depth_to_edge")),
         ("consistency", "depth_to_edge", ("fov_head",)),
+        ("ground", "ground_head", ("depth_head", "view_head")),
         ("edge", "edge_head", ("depth_head", "fov_head")),
     ],
 )

@@ -11,12 +11,10 @@ import cv2
 import numpy as np
 import psutil
 import pytest
-import rclpy
 from encodings_of import encode
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rclpy.qos import qos_profile_sensor_data
-from robot import Robot
 from sensor_msgs.msg import CameraInfo, LaserScan
 from std_msgs.msg import Header
 
@@ -27,33 +25,6 @@ from md2e_core.messages.outputs import TOPICS, camera_fields, cloud_fields
 from md2e_core.picture.files import read_picture, to_uint16
 from md2e_core.picture.resize import resize_image
 from md2e_ros.conversion import to_message
-
-
-@pytest.fixture(scope="module", autouse=True)
-def ros(estimator):
-    rclpy.init()
-    yield
-    rclpy.shutdown()
-
-
-@pytest.fixture
-def start(tmp_path):
-    robots = []
-
-    def start(*parameters, arguments=()):
-        robots.append(
-            Robot(
-                tmp_path / f"{len(robots)}.log",
-                *arguments,
-                *(w for p in parameters for w in ("-p", p)),
-            )
-        )
-        return robots[-1]
-
-    yield start
-    for robot in robots:
-        robot.stop()
-        robot.node.destroy_node()
 
 
 def depth_of(answers):

@@ -12,21 +12,27 @@ import pytest
 import torch
 from known_scenes import CAMERA, room
 from recordings import write_rgbd
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
-from md2e_core import Camera, DepthEstimator, InputError, Md2eError, ModelError
+from md2e_core import Camera, DepthEstimator, DepthStream, InputError, Md2eError, ModelError
 from md2e_core.cli import main
+from md2e_core.data.ground import with_ground
 from md2e_core.data.readers import Source, list_samples
-from md2e_core.data.render.frames import rendered_frames
 from md2e_core.data.sample import Sample, Truth
 from md2e_core.data.sky import SOLID, with_sky
 from md2e_core.model import hub
+from md2e_core.model.folder import ModelFolder
+from md2e_core.model.network import ADDED_LAYERS, Network
 from md2e_core.model.spec import PRESETS
+from md2e_core.scale.plane import fit_plane
 from md2e_core.train.augment import Augmentation, augment, stretched
 from md2e_core.train.batches import Batches
-from md2e_core.train.dolly import dollied
+from md2e_core.train.cached import CachedBatches
 from md2e_core.train.loop import train
 from md2e_core.train.losses import Objective
+from md2e_core.train.margins import widen_margins
+from md2e_core.train.monitor import predictions
+from md2e_core.train.moving import dollied, lowered_or_nearer
 from md2e_core.train.recipe import read_recipe
 from md2e_core.train.start import starting_network
 from md2e_core.train.state import TrainingState
@@ -162,6 +168,8 @@ def test_fine_tuning_on_a_bag_learns_its_scale(tmp_path, photo, frame, capsys):
     assert "before" in capsys.readouterr().out
     tuned = DepthEstimator(tmp_path / "run/model", "cpu", "int8")
     assert np.median(tuned(photo).depth / frame.depth) == pytest.approx(1.6, abs=0.25)
+    calibrated = DepthStream(tuned).step(photo, 0, Camera.from_fov(640, 480, 36))
+    np.testing.assert_allclose(calibrated.depth, tuned(photo).depth, rtol=1e-5)
     assert tuned.precision == "int8" and "nyu" in tuned.model.spec.sources
 
 
@@ -210,7 +218,7 @@ def test_augmented_views_keep_true_distance_and_registration(sparse, seed):
 
 
 def test_stretching_keeps_widths_and_heights(photo, frame):
-    rgb, depth, camera = stretched(
+    rgb, depth, camera, _ = stretched(
         Truth(photo, frame.depth, frame.camera), (0.7, 0.7), np.random.default_rng(0)
     )
     expected = frame.camera.unproject(frame.depth) * (1, 1, 0.7)
@@ -224,7 +232,7 @@ def test_a_dolly_zoom_shows_the_same_world(zoom, size):
     camera, depth = CAMERA.resized(160 * size, 120 * size), room().astype(np.float32)
     x = camera.unproject(cv2.resize(depth, camera.shape[::-1]))[..., 0]
     rgb = cv2.cvtColor((128 + 30 * x).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-    rgb, depth, moved = dollied(Truth(rgb, depth, camera), zoom)
+    rgb, depth, moved, _ = dollied(Truth(rgb, depth, camera), zoom)
     points = moved.resized(160, 120).unproject(depth)
     known = np.isfinite(depth)
     on_floor = known & (depth < np.nanmax(depth) - 0.3)
@@ -255,15 +263,67 @@ def test_a_source_has_its_own_zoom(rendered):
     assert float(log_focals([3, 3]) - log_focals([1, 1])) == pytest.approx(np.log(3), abs=1e-5)
 
 
-def test_rendering_is_seeded_and_exact(rendered):
-    frames = list(rendered_frames(77, 4, 320, 240))
-    for made, sample in zip(frames, list_samples(Source(path=rendered)), strict=False):
-        rgb, depth, camera = sample.load()
-        near = np.isinf(made.depth) | (made.depth < 60)
-        np.testing.assert_allclose(depth[near], made.depth[near], atol=0.002)
-        assert sample.dense and camera.fx == pytest.approx(made.camera.fx, abs=1e-3)
-        assert np.abs(rgb.astype(int) - made.rgb).mean() < 4
-    assert np.isinf(frames[2].depth).any() and np.isfinite(frames[0].depth).all()
+def test_a_low_or_near_view_shows_the_same_world():
+    depth = room(1.3, 7).astype(np.float32)
+    x = CAMERA.unproject(depth)[..., 0]
+    rgb = cv2.cvtColor((128 + 25 * x).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    truth = with_ground(Truth(rgb, depth, CAMERA), (1, 2))
+    assert (truth.ground[depth < 6.4] == 1).all() and (truth.ground[:70] == 0).all()
+    assert not (with_ground(truth, (1.5, 2)).ground == 1).any()
+
+    low = lowered_or_nearer(truth, np.random.default_rng(0))
+    floor = CAMERA.unproject(low.depth)[low.ground == 1]
+    plane = fit_plane(floor)
+    assert 0.15 < 1 / np.linalg.norm(plane) < 0.7 and np.median(abs(floor @ plane - 1)) < 0.03
+    painted = (low.rgb[..., 0] - 127.5) / 25 - CAMERA.unproject(low.depth)[..., 0]
+    assert np.nanmedian(abs(painted)) < 0.1
+    near = lowered_or_nearer(truth._replace(ground=None), np.random.default_rng(0))
+    assert 0.3 < np.nanmedian(near.depth) / np.median(depth) < 0.75
+
+
+def test_cached_features_train_as_the_encoder_would_and_are_kept(rendered, tmp_path):
+    changes = {"data": [{"path": rendered, "cached_views": 5}], "cache_features": True, "batch": 2}
+    recipe = read_recipe(SMOKE, changes)
+    network = starting_network(recipe)
+    assert not any(p.requires_grad for p in network.encoder.parameters())
+    cached = CachedBatches(Batches(recipe, Path(), 2), network)
+    cached.compute(network, None, 0, 1)
+    cached.index()
+    batch, _ = cached[0]
+    with torch.no_grad():
+        exact = network.encode(batch.rgb)
+    assert len(cached.files) == 5 and (batch.tokens - exact).norm() < 0.01 * exact.norm()
+    written = [file.stat().st_mtime_ns for file in cached.files]
+    again = CachedBatches(Batches(read_recipe(SMOKE, changes | {"seed": 1}), Path(), 2), network)
+    again.compute(network, None, 0, 1)
+    again.index()
+    assert [file.stat().st_mtime_ns for file in again.files] == written
+
+
+def test_margins_widen_to_hold_new_frames_and_never_narrow(photo, frame):
+    network = Network.load(ModelFolder())
+    rough = np.exp(np.random.default_rng(0).laplace(0.6, 0.4, (480, 640))).astype(np.float32)
+
+    def margins(truth):
+        samples = [Sample("a", "b", "c", lambda: Truth(photo, truth))]
+        widen_margins(network, 391, samples)
+        return next(predictions(network, 391, samples))[1]
+
+    kept = margins(frame.depth)
+    assert kept.scale_error == pytest.approx(frame.prediction.scale_error, rel=0.1)
+    widened = margins(frame.depth * rough)
+    assert widened.scale_error == pytest.approx(0.6, abs=0.05)
+    assert np.median(widened.error) == pytest.approx(0.4, abs=0.15)
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path):
+    recipe, file = read_recipe(SMOKE), tmp_path / "checkpoint.safetensors"
+    state = TrainingState(Objective(starting_network(recipe), recipe.loss, None), recipe)
+    state.save(file)
+    old = {k: v + 1 for k, v in load_file(file).items() if not any(a in k for a in ADDED_LAYERS)}
+    save_file(old | {"format_version": torch.tensor(1)}, file)
+    state.restore(file)
+    assert state.step == 1 and (state.parameters["network.offset.bias"] == 1).all()
 
 
 def test_sky_is_found_above_and_not_on_a_white_wall():

@@ -8,12 +8,17 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from md2e_core.data.readers.decode import Intrinsics, read_depth, read_pair
+import numpy as np
+
+from md2e_core.data.readers.decode import Intrinsics, read_depth, read_pair, read_stored
 from md2e_core.data.readers.source import Source
 from md2e_core.data.sample import Sample, Truth
 from md2e_core.errors import InputError
 
 REQUIRED = ("image", "depth", "depth_scale")
+FILES = ("image", "depth", "ground")
+UNKNOWN_GROUND = 128
+_GROUND = np.array([0, *[np.nan] * 254, 1], np.float32)
 INTRINSICS = ("fx", "fy", "cx", "cy")
 FLAGS = {
     "": False,
@@ -89,13 +94,22 @@ def _label(row: dict[str, str], column: str) -> str:
 
 
 def _read(
-    folder: Path, image: str, depth: str, scale: float, sky: float | None, lens: Intrinsics | None
+    folder: Path,
+    image: str,
+    depth: str,
+    ground: str,
+    scale: float,
+    sky: float | None,
+    lens: Intrinsics | None,
 ) -> Truth:
-    return read_pair(folder / image, partial(read_depth, folder / depth, scale, sky), lens)
+    truth = read_pair(folder / image, partial(read_depth, folder / depth, scale, sky), lens)
+    if not ground:
+        return truth
+    return truth._replace(ground=_GROUND.take(read_stored(folder / ground)[..., 0]))
 
 
 def _sample(folder: Path, row: dict[str, str]) -> Sample:
-    image, depth = (row.get(column, "").replace("\\", "/") for column in ("image", "depth"))
+    image, depth, ground = (row.get(column, "").replace("\\", "/") for column in FILES)
     if not image or not depth:
         raise InputError("the image or depth cell is empty")
     lens = None
@@ -105,7 +119,7 @@ def _sample(folder: Path, row: dict[str, str]) -> Sample:
     if (dense := FLAGS.get(row.get("dense", "").lower())) is None:
         raise InputError(f"dense is {row['dense']!r}: write 1 or 0")
     sky = _number(row, "sky_value") if row.get("sky_value") else None
-    read = partial(_read, folder, image, depth, _number(row, "depth_scale"), sky, lens)
+    read = partial(_read, folder, image, depth, ground, _number(row, "depth_scale"), sky, lens)
     return Sample(image, _label(row, "source") or "index", _label(row, "scene"), read, dense)
 
 

@@ -10,7 +10,7 @@ from md2e_core.data.readers.source import Source
 from md2e_core.data.sample import Sample
 from md2e_core.system.files import cache_folder
 
-SCENES_VERSION = 1  # Raise it when a seed gives other pictures.
+SCENES_VERSION = 2  # Raise it when a seed gives other pictures.
 
 
 def read_rendered(path: Path, source: Source) -> Iterator[Sample]:

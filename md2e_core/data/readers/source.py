@@ -35,9 +35,13 @@ class Source(Strict):
     every: PositiveInt = 1
     trim: NonNegativeInt = 0  # Pixels cut from each side of the picture.
     find_sky: bool = False  # Label sky by rule, in outdoor lidar frames.
+    find_ground: Zoom | None = None  # Label a level plane as ground, from these camera heights.
+    blurred_edges: bool = False  # Leave depth's edges out, so that they teach no blur.
     zoom: Zoom | None = None  # In place of the augmentation's.
     stretch: Zoom | None = None  # Of focal length and depth together.
     dolly_chance: float = Field(0.0, ge=0, le=1)  # Of a dolly zoom in place of a plain one.
+    move_chance: float = Field(0.0, ge=0, le=1)  # Of a view from lower down or closer by.
+    cached_views: NonNegativeInt = 0  # With `cache_features`; 0 for one a sample.
     depth_scale: PositiveFloat | None = None  # Units per metre, where the format does not say.
     image_topic: str | None = None
     depth_topic: str | None = None

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from md2e_core.data.render import things
+from md2e_core.data.render.meshes import bounds
 from md2e_core.data.render.scene import Scene
 
 Range = tuple[float, float]
@@ -16,9 +17,10 @@ Thing = Callable[[Scene], None]
 class Viewpoints(NamedTuple):
     x: Range
     y: Range
-    height: Range = (0.1, 2.2)
+    height: Range = (0.6, 2.0)  # Of cameras that are not a ground robot's.
     yaw: Range = (-0.6, 0.6)  # Zero looks along +y.
-    pitch: Range = (-0.35, 0.1)
+    pitch: Range = (-0.5, 0.1)
+    low_share: float = 0.45  # Of cameras that are a ground robot's.
 
 
 def _place(
@@ -28,11 +30,34 @@ def _place(
         choices[int(s.rng.integers(len(choices)))](s)
 
 
+def _litter(s: Scene, width: float, length: float, density: float) -> None:
+    """What a ground robot meets: rugs, tape, cables, and `density` small things a square metre."""
+    for _ in range(round(min(width * length * density, 40))):
+        with s.at(width * s.between(-0.48, 0.48), length * s.between(-0.48, 0.48)):
+            if s.chance(0.05):
+                size = (s.between(0.3, 2.2), s.between(0.3, 1.6), s.between(0.001, 0.008))
+                s.box((0, 0, 0), size, s.material("grain print", 1.5))
+            elif s.chance(0.05):
+                with s.at(0, 0, 0, s.between(0, pi)):
+                    tape = s.material(saturation=(0, 1), value=(0.1, 1))
+                    s.box((0, 0, 0), (s.between(1, 5), s.between(0.02, 0.1), 0.0005), tape)
+            elif s.chance(0.05):
+                s.cable((0, 0, 0.01), (s.between(-1, 1), s.between(-1, 1), 0.3), 0.07, 0.008)
+            else:
+                _place(s, (things.small_thing,), 0, 0)
+
+
 def _shell(
     s: Scene, width: float, length: float, height: float, along_walls: Sequence[Thing], gap: float
 ) -> None:
     """Floor, ceiling, lamps and four walls with doors, pictures and furniture."""
-    floor = s.material("planks tiles grain", 1.3, (0.03, 0.13), (0, 0.55), (0.3, 0.85))
+    floor = s.material(
+        "planks planks tiles tiles grain grain plain",
+        s.between(0.8, 2.2),
+        (0.03, 0.13) if s.chance(0.7) else (0, 1),
+        (0, s.between(0.05, 0.65)),
+        (0.25, 0.9),
+    )
     s.box((0, 0, -0.1), (width, length, 0.1), floor)
     s.box((0, 0, height), (width, length, 0.1), s.paint("plain tiles", 2.4))
     for y in np.arange(1.5 - length / 2, length / 2, 3.5):
@@ -41,7 +66,6 @@ def _shell(
             (0.6, 0.6, 0.04),
             s.material(saturation=(0, 0), value=(1, 1), glow=3),
         )
-        s.lamps.append((width * s.between(-0.2, 0.2), y, height - 0.5))
     paint, skirting = s.paint("plain plain plain grain bricks tiles"), s.wood()
     for quarter, (span, away) in enumerate([(width, length), (length, width)] * 2):
         with s.at(0, 0, 0, quarter * pi / 2), s.at(0, away / 2):
@@ -51,50 +75,47 @@ def _shell(
                 if s.chance(0.65):
                     _place(s, (things.door, things.wall_piece), x, 0, 0)
                 if s.chance(1.7 / gap):
-                    _place(s, along_walls, x + s.between(-0.5, 0.5), -0.4, 0)
+                    _place(s, along_walls, x + s.between(-0.5, 0.5), 0, 0)
+    _litter(s, width, length, s.between(0.1, 1.2))
 
 
 def room(s: Scene) -> Viewpoints:
-    width, length = s.between(3, 8), s.between(3.5, 10)
-    furniture = (
-        things.shelf,
-        things.cabinet,
-        things.cabinet,
-        things.sofa,
-        things.table,
-        things.plant,
-    )
-    _shell(s, width, length, s.between(2.4, 3.1), furniture, 2.0)
-    loose = (
-        things.table,
-        things.table,
-        things.chair,
-        things.chair,
-        things.carton,
-        things.floor_lamp,
-        things.person,
-    )
-    for _ in s.count(2, round(2 + width * length / 7)):
-        _place(s, loose, width * s.between(-0.38, 0.38), length * s.between(-0.2, 0.4))
-    return Viewpoints((-width / 3, width / 3), (-length * 0.42, -length * 0.1), yaw=(-0.9, 0.9))
+    size = s.between(2.4, 5.5) if s.chance(0.7) else s.between(5, 13)
+    width, length = size, size * s.between(1, 1.6)
+    _shell(s, width, length, s.between(2.35, 2.6 + size / 10), (things.against_wall,), 1.8)
+    loose = (*[things.furniture] * 6, things.table, things.chair, things.carton, things.person)
+    for _ in s.count(1, round(1 + width * length / 5)):
+        _place(s, loose, width * s.between(-0.38, 0.38), length * s.between(-0.3, 0.4))
+    return Viewpoints((-width / 3, width / 3), (-length * 0.42, 0), yaw=(-1.1, 1.1))
 
 
 def corridor(s: Scene) -> Viewpoints:
-    width, length = s.between(1.5, 3.2), s.between(10, 35)
-    _shell(
-        s,
-        width,
-        length,
-        s.between(2.4, 3),
-        (things.plant, things.carton, things.chair, things.person),
-        9,
-    )
-    return Viewpoints((-width / 4, width / 4), (-length * 0.45, length * 0.2), yaw=(-0.4, 0.4))
+    width, length = s.between(1.2, 3.2), s.between(8, 35)
+    _shell(s, width, length, s.between(2.4, 3), (things.against_wall,), 9)
+    for _ in s.count(0, 3):
+        _place(
+            s, (things.person, things.carton), s.between(-0.4, 0.4), length * s.between(-0.4, 0.4)
+        )
+    return Viewpoints((-width / 4, width / 4), (-length * 0.45, length * 0.2), yaw=(-0.5, 0.5))
+
+
+def world(s: Scene) -> Viewpoints:
+    """One of the library's furnished worlds, whole."""
+    if (mesh := s.model("world")) is None:
+        return room(s)
+    s.mesh(mesh)
+    low, high = bounds(mesh)
+    (x, y, _), (width, length, _) = (low + high) / 2, high - low
+    # Some have no ceiling, and some floors are not meshes.
+    s.box((x, y, -0.1), (width, length, 0.095), s.material("tiles grain planks", 2))
+    s.box((x, y, min(high[2], 8) - 0.05), (width, length, 0.1), s.paint("plain tiles", 2.4))
+    s.ground_below = 0.07
+    return Viewpoints((low[0], high[0]), (low[1], high[1]), yaw=(-pi, pi))
 
 
 def warehouse(s: Scene) -> Viewpoints:
     aisle, length = s.between(2, 4), s.between(14, 30)
-    _shell(s, aisle + 9, length, s.between(6, 8), (things.carton,), 9)
+    _shell(s, aisle + 9, length, s.between(6, 8), (things.against_wall,), 9)
     uprights, beams = (s.material(saturation=(0.6, 0.9), value=(0.5, 0.9)) for _ in range(2))
     pallet = s.wood()
     for x in (-aisle / 2 - 0.55, aisle / 2 + 0.55):
@@ -118,25 +139,20 @@ def warehouse(s: Scene) -> Viewpoints:
             length * s.between(-0.2, 0.4),
         )
     return Viewpoints(
-        (-aisle / 3, aisle / 3), (-length * 0.45, 0), (0.1, 3.0), (-0.4, 0.4), (-0.25, 0.15)
+        (-aisle / 3, aisle / 3), (-length * 0.45, 0), (0.6, 3.0), (-0.4, 0.4), (-0.25, 0.15)
     )
 
 
 def table_top(s: Scene) -> Viewpoints:
-    _shell(
-        s,
-        s.between(3.5, 6),
-        s.between(3.5, 6),
-        2.6,
-        (things.shelf, things.cabinet, things.plant),
-        2.2,
-    )
-    things.table(s, 16)
-    return Viewpoints((-0.3, 0.3), (-1.2, -0.5), (0.95, 1.5), (-0.3, 0.3), (-0.8, -0.3))
+    _shell(s, s.between(3, 6), s.between(3, 6), 2.6, (things.against_wall,), 2.2)
+    things.table(s, round(s.between(4, 24)))
+    if s.chance(0.5):  # As from a wrist, or above a bin.
+        return Viewpoints((-0.3, 0.3), (-0.5, -0.1), (1.1, 1.7), pitch=(-1.55, -0.7), low_share=0)
+    return Viewpoints((-0.3, 0.3), (-1.3, -0.5), (0.85, 1.5), pitch=(-0.8, -0.2), low_share=0)
 
 
 def _ground(s: Scene) -> None:
-    s.outdoors = True
+    s.outdoors, s.ground_below = True, 0.15
     s.box(
         (0, 0, -1.02),
         (6000, 6000, 1),
@@ -159,7 +175,7 @@ def street(s: Scene) -> Viewpoints:
     for y in range(-9, 150, 9):
         s.box((0, y, 0), (0.13, 3, 0.003), white)
     paving = s.material("tiles grain", 2, (0.05, 0.12), (0, 0.15), (0.45, 0.7))
-    roadside = (things.tree, things.tree, things.pole, things.pole, things.bush, things.person)
+    roadside = (*[things.tree, things.pole] * 2, things.bush, things.person, things.outdoor_thing)
     for side in (-1, 1):
         with s.at(side * half, 0, 0, -side * pi / 2):  # +y now points away from the road.
             s.box((0, 1.25, 0), (900, 2.5, 0.12), paving)
@@ -177,7 +193,7 @@ def street(s: Scene) -> Viewpoints:
     for y in s.rng.uniform(10, 50, len(s.count(0, 3))):
         s.cable((-half - 9, y, 7), (half + 9, y + s.between(-5, 5), 7), 0.7, 0.04)
     yaw = 0.25 if s.chance(0.6) else 1.3
-    return Viewpoints((-half / 2, half / 2), (-3, 12), (0.3, 3.0), (-yaw, yaw), (-0.15, 0.12))
+    return Viewpoints((-half / 2, half / 2), (-3, 25), (1.0, 2.4), (-yaw, yaw), (-0.15, 0.1), 0.25)
 
 
 def open_ground(s: Scene) -> Viewpoints:
@@ -190,14 +206,19 @@ def open_ground(s: Scene) -> Viewpoints:
         things.pole,
         things.car,
         things.person,
+        things.outdoor_thing,
+        things.outdoor_thing,
     )
     for _ in s.count(10, 35):
-        away = s.between(2, 9) ** 2
+        away = s.between(1.3, 8) ** 2
         _place(s, scattered, away * s.between(-0.9, 0.9), away)
     for _ in s.count(0, 4):
         with s.at(s.between(-50, 50), s.between(20, 90), 0, s.between(-0.8, 0.8)):
             things.building(s, s.between(8, 25))
-    return Viewpoints((-2, 2), (-3, 0), (0.1, 3.0), pitch=(-0.25, 0.2))
+    return Viewpoints((-2, 2), (-3, 2), (0.6, 3.0), pitch=(-0.25, 0.2))
 
 
-PLACES = (room, street, table_top, corridor, room, open_ground, warehouse, street, room)
+PLACES = (
+    *(room, street, table_top, corridor, room, open_ground, world, room),
+    *(room, street, table_top, warehouse, room, world, table_top, room),
+)

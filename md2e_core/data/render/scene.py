@@ -5,13 +5,19 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from md2e_core.data.render.textures import PATTERNS, VARIANTS
+from md2e_core.data.render.library import Library
+from md2e_core.data.render.meshes import Mesh, face_normals, transformed
+from md2e_core.data.render.textures import VARIANTS, Texture, material_from, pattern, texture_of
+from md2e_core.picture.files import read_picture
 
 Vector = Sequence[float]
+# How often a photograph takes each pattern's place.
+PHOTOGRAPHED = {"print": 0.9, "grain": 0.6, "blotch": 0.7, "wood": 0.3}
 
 
 @cache
@@ -33,14 +39,28 @@ _BALL = _lathe(
 )
 
 
+class Material(NamedTuple):
+    first: np.ndarray  # The colour where the texture is 0, in 0..1 as on a screen.
+    second: np.ndarray  # And where it is 1.
+    texture: Texture
+    tile: float  # Metres after which the texture repeats.
+    glow: float = 0.0
+
+
+class Surface(NamedTuple):
+    triangles: np.ndarray
+    normals: np.ndarray
+    uv: np.ndarray
+    material: int
+
+
 class Scene:
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
+    def __init__(self, rng: np.random.Generator, library: Library | None = None) -> None:
+        self.rng, self.library = rng, library or Library()
         self.outdoors = False
-        self.triangles: list[np.ndarray] = []
-        self.material_of: list[int] = []
-        self.materials: list[list[float]] = []  # Two colours, texture, metres a tile, glow.
-        self.lamps: list[Vector] = []
+        self.ground_below = 0.03  # What is level and lower than this is ground.
+        self.surfaces: list[Surface] = []
+        self.materials: list[Material] = []
         self._turn, self._origin = np.eye(3), np.zeros(3)
 
     def between(self, low: float, high: float) -> float:
@@ -62,17 +82,30 @@ class Scene:
         glow: float = 0.0,
     ) -> int:
         """A new material: one of the space-separated `patterns`, in a colour from the ranges."""
-        pattern = str(self.rng.choice(patterns.split()))
+        name = str(self.rng.choice(patterns.split()))
         first = np.array(colorsys.hsv_to_rgb(*(self.between(*r) for r in (hue, saturation, value))))
-        second = first * self.between(0.3, 0.7)
-        if pattern == "print":
+        second, tile = first * self.between(0.3, 0.7), tile * self.between(0.85, 1.2)
+        if self.library.photographs and self.chance(PHOTOGRAPHED.get(name, 0)):
+            return self._photographed(name, first, tile, glow)
+        if name == "print":
             second = self.rng.random(3)
-        elif pattern == "windows":
+        elif name == "windows":
             second = np.array([0.8, 0.9, 1.1]) * self.between(0.08, 0.45)
-        texture = PATTERNS.index(pattern) * VARIANTS + int(self.rng.integers(VARIANTS))
-        self.materials.append(
-            [*first**2.2, *second**2.2, texture, tile * self.between(0.85, 1.2), glow]
-        )
+        texture = pattern(name, int(self.rng.integers(VARIANTS)))
+        return self._new(Material(first, second, texture, tile, glow))
+
+    def _photographed(self, name: str, colour: np.ndarray, tile: float, glow: float) -> int:
+        files = self.library.photographs
+        photograph = read_picture(files[self.rng.integers(len(files))])
+        if name == "print":
+            return self._new(Material(np.zeros(3), np.ones(3), texture_of(photograph), tile, glow))
+        texture, strength = material_from(photograph, self.rng), self.between(0.3, 1)
+        tint = colour / (texture.texels[-1, :3] / 255 + 0.02)
+        first = (1 - strength) * colour
+        return self._new(Material(first, first + strength * tint, texture, tile, glow))
+
+    def _new(self, material: Material) -> int:
+        self.materials.append(material)
         return len(self.materials) - 1
 
     def wood(self) -> int:
@@ -102,8 +135,32 @@ class Scene:
         self._turn, self._origin = saved
 
     def _add(self, triangles: np.ndarray, material: int) -> None:
-        self.triangles.append(triangles @ self._turn.T + self._origin)
-        self.material_of.append(material)
+        normals = face_normals(triangles)
+        x, y, z = np.moveaxis(triangles, -1, 0)
+        sideways, _, level = np.abs(normals.T[..., None]) > 0.7
+        uv = np.stack([np.where(sideways & ~level, y, x), np.where(level, y, -z)], -1)
+        uv = uv / self.materials[material].tile + 0.5
+        corners = np.repeat((normals @ self._turn.T)[:, None], 3, 1)
+        self.surfaces.append(
+            Surface(triangles @ self._turn.T + self._origin, corners, uv, material)
+        )
+
+    def model(self, kind: str) -> Mesh | None:
+        """One of the library's, if it has any of this kind."""
+        meshes = self.library.meshes.get(kind)
+        return meshes[self.rng.integers(len(meshes))] if meshes else None
+
+    def mesh(self, mesh: Mesh) -> None:
+        matrix = np.eye(4)
+        matrix[:3, :3], matrix[:3, 3] = self._turn, self._origin
+        tint = np.exp(self.rng.normal(-0.05, 0.1) + self.rng.normal(0, 0.04, 3))
+        for triangles, normals, uv, colour, texture in transformed(mesh, matrix):
+            if texture is None:
+                colour = tint * (0.05 + 0.9 * colour)
+                material = Material(colour, colour, pattern("plain", 0), 1)
+            else:
+                material = Material(np.zeros(3), tint, texture, 1)
+            self.surfaces.append(Surface(triangles, normals, uv, self._new(material)))
 
     def box(self, base: Vector, size: Vector, material: int, taper: float = 1.0) -> None:
         """`base` is the middle of the underside, here and below."""

@@ -1,9 +1,13 @@
-"""Things of true size, each standing at the origin with its front towards -y."""
+"""Things of true size, each standing at the origin with its front towards -y.
+
+Most come from the library. Made here are those whose size or thinness should vary freely.
+"""
 
 from itertools import product
 
 import numpy as np
 
+from md2e_core.data.render.meshes import bounds
 from md2e_core.data.render.scene import Scene
 
 CORNERS = tuple(product((-1, 1), repeat=2))
@@ -19,31 +23,51 @@ def _legs(s: Scene, width: float, depth: float, height: float, material: int) ->
         )
 
 
+def _from_library(s: Scene, kind: str) -> bool:
+    if mesh := s.model(kind):
+        s.mesh(mesh)
+    return bool(mesh)
+
+
 def small_thing(s: Scene) -> None:
-    colour = s.material("plain print", 0.2, saturation=(0, 0.9))
-    kind = s.rng.integers(6)
-    if kind == 0:  # Bottle.
-        s.cylinder((0, 0, 0), 0.075, 0.17, colour)
-        s.cylinder((0, 0, 0.17), 0.075, 0.05, colour, 0.35)
-        s.cylinder((0, 0, 0.22), 0.028, 0.05, s.material())
-    elif kind == 1:  # Mug.
-        s.cylinder((0, 0, 0), 0.08, 0.095, colour)
-        s.cylinder((0, 0, 0.095), 0.07, 0.001, s.dark())
-        s.cable((0.04, 0, 0.08), (0.075, 0, 0.06), 0.04, 0.01)
-    elif kind == 2:  # Books.
-        for level in s.count(1, 4):
-            with s.at(0, 0, 0.03 * level, s.between(-0.3, 0.3)):
-                s.box((0, 0, 0), (0.16, 0.23, 0.028), s.material("print", 0.3))
-    elif kind == 3:  # Fruit.
-        s.ball(
-            (0, 0, 0),
-            (0.08, 0.08, 0.075),
-            s.material("grain", 0.2, (0, 0.25), (0.7, 0.9), (0.6, 0.9)),
-        )
-    elif kind == 4:  # Bowl.
-        s.cylinder((0, 0, 0), 0.08, 0.06, colour, 2.0)
-    else:  # Packet.
-        s.box((0, 0, 0), (s.between(0.08, 0.2), 0.06, s.between(0.1, 0.28)), colour)
+    if s.chance(0.8) and _from_library(s, "small"):
+        return
+    label = s.material("plain print", 0.2, saturation=(0, 0.9))
+    if s.chance(0.4):
+        s.cylinder((0, 0, 0), s.between(0.05, 0.1), s.between(0.08, 0.25), label)
+    else:
+        s.box((0, 0, 0), (s.between(0.08, 0.25), s.between(0.05, 0.2), s.between(0.03, 0.2)), label)
+
+
+def furniture(s: Scene) -> None:
+    if not _from_library(s, "furniture"):
+        (shelf, chair, carton)[s.rng.integers(3)](s)
+
+
+def against_wall(s: Scene, kind: str = "furniture") -> None:
+    """With its back at y = 0."""
+    mesh = s.model(kind)
+    with s.at(0, -bounds(mesh)[1, 1] if mesh else -0.3):
+        s.mesh(mesh) if mesh else furniture(s)
+
+
+def person(s: Scene) -> None:
+    if not _from_library(s, "person"):
+        s.cylinder((0, 0, 0), 0.4, s.between(1.5, 1.9), s.material("grain print", 0.5))
+
+
+def car(s: Scene) -> None:
+    if mesh := s.model("vehicle"):
+        width, length, _ = np.ptp(bounds(mesh), axis=0)
+        with s.at(0, 0, 0, np.pi / 2 * (width > length)):
+            s.mesh(mesh)
+    else:
+        s.box((0, 0, 0.2), (1.8, s.between(3.9, 4.8), 1.3), s.material(), 0.8)
+
+
+def outdoor_thing(s: Scene) -> None:
+    if not _from_library(s, "outdoor"):
+        bush(s)
 
 
 def scatter_small(s: Scene, width: float, depth: float, z: float, most: int) -> None:
@@ -65,11 +89,8 @@ def chair(s: Scene) -> None:
 
 
 def table(s: Scene, clutter: int = 6) -> None:
-    width, depth, top = (
-        s.between(0.9, 1.8),
-        s.between(0.65, 0.95),
-        s.wood() if s.chance(0.6) else s.paint(),
-    )
+    width, depth = s.between(0.9, 1.8), s.between(0.65, 0.95)
+    top = s.wood() if s.chance(0.4) else s.material("plain plain grain", 0.5)
     _legs(s, width, depth, 0.71, top if s.chance(0.5) else s.metal())
     s.box((0, 0, 0.71), (width, depth, 0.035), top)
     scatter_small(s, width, depth, 0.745, clutter)
@@ -107,100 +128,33 @@ def shelf(s: Scene) -> None:
             )
 
 
-def cabinet(s: Scene) -> None:
-    height, body, handle = (
-        s.rng.choice([0.6, 0.9, 0.9, 2.0]),
-        s.wood() if s.chance(0.5) else s.paint(),
-        s.metal(),
-    )
-    doors = len(s.count(1, 4))
-    s.box((0, 0, 0), (0.5 * doors, 0.5, height), body)
-    for x in 0.5 * np.arange(doors) - 0.25 * (doors - 1):
-        s.box((x, -0.26, 0.08), (0.48, 0.02, height - 0.12), body)
-        s.box((x + 0.18, -0.29, height * 0.55), (0.015, 0.03, 0.12), handle)
-    scatter_small(s, 0.5 * doors, 0.5, height, 5)
-
-
-def sofa(s: Scene) -> None:
-    seats, cloth = len(s.count(1, 3)), s.material("grain", 0.4)
-    s.box((0, 0, 0.05), (0.62 * seats + 0.36, 0.85, 0.25), cloth)
-    for x in 0.62 * np.arange(seats) - 0.31 * (seats - 1):
-        s.box((x, -0.08, 0.3), (0.61, 0.68, 0.14), cloth, 0.94)
-        s.box((x, 0.3, 0.3), (0.61, 0.25, 0.55), cloth, 0.92)
-        if s.chance(0.4):
-            s.ball((x, 0.1, 0.42), (0.45, 0.18, 0.4), s.material("print grain", 0.3))
-    for side in (-1, 1):
-        s.box((side * (0.31 * seats + 0.09), 0, 0.3), (0.18, 0.85, 0.3), cloth, 0.95)
-
-
-def plant(s: Scene) -> None:
-    height = s.between(0.6, 1.5)
-    s.cylinder((0, 0, 0), 0.22, 0.28, s.material(), 1.3)
-    s.rod((0, 0, 0.2), (0, 0, height), 0.02, s.wood())
-    s.flakes((0, 0, height), (0.28, 0.28, 0.35), 200, 0.06, s.leaves(0.4))
-
-
-def floor_lamp(s: Scene) -> None:
-    s.cylinder((0, 0, 0), 0.28, 0.025, s.metal())
-    s.rod((0, 0, 0), (0, 0, 1.4), 0.022, s.metal())
-    s.cylinder(
-        (0, 0, 1.35), 0.38, 0.27, s.material(saturation=(0, 0.2), value=(0.7, 1), glow=0.6), 0.6
-    )
-
-
 def carton(s: Scene) -> None:
     size = (s.between(0.3, 0.6), s.between(0.3, 0.5), s.between(0.25, 0.5))
     s.box((0, 0, 0), size, s.material("plain", 1, (0.07, 0.1), (0.35, 0.55), (0.55, 0.8)))
     s.box((0.04, -size[1] / 2, 0.1), (0.15, 0.004, 0.1), s.paint("print", 0.1))
 
 
-def person(s: Scene) -> None:
-    trousers, shirt = s.material("grain", value=(0.1, 0.45)), s.material("grain print", 0.5)
-    skin, stride = (
-        s.material("plain", 1, (0.04, 0.08), (0.3, 0.55), (0.35, 0.9)),
-        s.between(0, 0.25),
-    )
-    for side in (-1, 1):
-        s.rod((0.11 * side, stride * side, 0), (0.09 * side, 0, 0.92), 0.15, trousers)
-        s.rod((0.21 * side, 0, 1.42), (0.27 * side, -stride * side, 0.85), 0.09, shirt)
-    s.ball((0, 0, 0.78), (0.42, 0.27, 0.76), shirt)
-    s.ball((0, 0, 1.5), (0.16, 0.19, 0.23), skin)
-    s.ball((0, 0.02, 1.58), (0.17, 0.2, 0.17), s.dark())
-
-
 def door(s: Scene) -> None:
+    if s.chance(0.5) and _from_library(s, "door"):
+        return
     s.box((0, 0, 0), (1.0, 0.05, 2.1), s.paint())
     s.box((0, 0, 0), (0.86, 0.07, 2.03), s.wood() if s.chance(0.6) else s.paint())
     s.rod((0.25, -0.08, 1.03), (0.37, -0.08, 1.03), 0.02, s.metal())
 
 
 def wall_piece(s: Scene) -> None:
-    """A picture, or a bright window."""
+    """A picture, a bright window, or something hung from the library."""
+    if s.library.meshes.get("hung") and s.chance(0.3):
+        with s.at(0, 0, s.between(1, 1.5)):
+            return against_wall(s, "hung")
     width, height, window = s.between(0.5, 1.4), s.between(0.5, 1.2), s.chance(0.4)
     s.box((0, 0, 1.0), (width + 0.08, 0.04, height + 0.08), s.paint() if window else s.wood())
     face = (
-        s.material("tiles", 2.4, (0.5, 0.65), (0, 0.2), (0.9, 1), 2)
+        s.material("tiles print", 2.4, (0.5, 0.65), (0, 0.2), (0.9, 1), 2)
         if window
-        else s.material("print blotch")
+        else s.material("print", max(width, height))
     )
     s.box((0, 0, 1.04), (width, 0.05, height), face)
-
-
-def car(s: Scene) -> None:
-    body, glass, tyre = (
-        s.material(saturation=(0, s.between(0, 0.9)), value=(0.1, 0.95)),
-        s.dark(),
-        s.dark(),
-    )
-    length, cabin = s.between(3.9, 4.8), s.between(0.5, 0.8)
-    s.box((0, 0, 0.25), (1.8, length, 0.65), body, 0.96)
-    s.box((0, 0.3, 0.9), (1.68, length * 0.62, cabin), glass, 0.76)
-    s.box((0, 0.3, 0.9 + cabin), (1.3, length * 0.48, 0.04), body)
-    for x, y in CORNERS:
-        s.rod((0.7 * x, 0.31 * length * y, 0.32), (0.91 * x, 0.31 * length * y, 0.32), 0.64, tyre)
-        lamp = s.material("plain", 1, (0, 0.02), (0.9 * (y > 0),) * 2, (0.6, 0.9))
-        s.box((0.65 * x, 0.485 * length * y, 0.68), (0.35, 0.08, 0.14), lamp)
-    s.box((0, 0, 0.42), (0.52, length + 0.01, 0.11), s.paint())
 
 
 def tree(s: Scene) -> None:
@@ -248,6 +202,9 @@ def fence(s: Scene) -> None:
 
 def building(s: Scene, width: float) -> None:
     """Its front wall stands at y = 0."""
+    if s.chance(0.5) and (mesh := s.model("building")):
+        with s.at(0, bounds(mesh)[1, 1]):
+            return s.mesh(mesh)
     height = 3.0 * len(s.count(1, 3 if s.chance(0.6) else 9))
     walls = s.material(
         "windows windows windows plain",

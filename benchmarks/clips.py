@@ -1,0 +1,52 @@
+"""Videos with true depth, for the benchmarks of streams."""
+
+from pathlib import Path
+
+import numpy as np
+
+from md2e_core import Camera, DepthEstimator
+from md2e_core.backends.protocol import Prediction
+from md2e_core.data.readers import Source, list_samples
+from md2e_core.data.readers.index import read_rows
+from md2e_core.data.render import places
+from md2e_core.data.render.frames import OPTICAL_TO_WORLD
+from md2e_core.data.render.scene import Scene
+from md2e_core.data.render.shading import Renderer
+from md2e_core.data.sample import Truth
+
+Clip = list[tuple[Truth, float]]  # With stamps in seconds.
+NEW_SEED = 4321  # Not trained on.
+STOPS_AT = 0.6  # Metres from what is ahead.
+
+
+class Remembering(DepthEstimator):
+    """Runs the network once for a picture that several streams are given in a row."""
+
+    last: tuple[np.ndarray, Prediction] | None = None
+
+    def _predict(self, rgb: np.ndarray) -> Prediction:
+        if self.last is None or self.last[0] is not rgb:
+            self.last = rgb, super()._predict(rgb)
+        return self.last[1]
+
+
+def read_clip(path: Path) -> Clip:
+    stamps = [float(row["timestamp"]) for _, row in read_rows(path / "index.csv")]
+    samples = list_samples(Source(path=path))
+    return [(sample.load(), stamp) for sample, stamp in zip(samples, stamps, strict=True)]
+
+
+def drive_at_a_wall(seed: int = NEW_SEED) -> Clip:
+    """A rendered room at 0.75 m/s, with sensor noise."""
+    scene, rng, clip = Scene(np.random.default_rng(seed)), np.random.default_rng(0), []
+    start = np.array([0, places.room(scene).y[0], 1.8])
+    renderer, camera = Renderer(scene), Camera.from_fov(512, 384, 65)
+    ahead = OPTICAL_TO_WORLD[:, 2]
+    for number, way in enumerate(
+        np.arange(0, renderer.cast(start, ahead[None])[0] - STOPS_AT, 0.025)
+    ):
+        renderer.rng = np.random.default_rng(0)  # The same light in every frame.
+        rgb, depth, _ = renderer.render(camera, start + way * ahead, OPTICAL_TO_WORLD, start)
+        noisy = rng.normal(rgb, 2).clip(0, 255).astype(np.uint8)
+        clip.append((Truth(noisy, depth, camera), number / 30))
+    return clip

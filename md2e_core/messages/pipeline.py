@@ -1,0 +1,94 @@
+"""One camera's messages in, its outputs and notes out. The node and `md2e bag` both call this."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from md2e_core.estimator import DepthEstimator
+from md2e_core.messages.camera_info import choose_camera, is_rectified
+from md2e_core.messages.images import decode_image, stamp_seconds
+from md2e_core.messages.outputs import Outputs
+from md2e_core.messages.ranging import Ranges
+from md2e_core.messages.settings import CameraSettings, LensSettings, Settings
+from md2e_core.messages.transforms import Lookup, transform_if_any
+from md2e_core.notes import Note
+from md2e_core.outputs.clouds import CloudSettings
+from md2e_core.outputs.masking import Masking
+from md2e_core.scale.evidence import AnchorStatus, StreamSettings
+from md2e_core.stream import DepthStream, unused_note
+
+FALLBACK_FRAME = "camera_optical_frame"
+BODY_FRAME = "base_link"  # REP 105. It tells which way is up on a robot with no ground frame.
+
+
+class Result(NamedTuple):
+    outputs: Outputs  # Its frame holds the notes.
+    frame_id: str
+    figures: dict[str, object]  # For diagnostics.
+
+
+def refusal(topic: str, error: Exception) -> Note:
+    return Note(f"refused {topic}", f"a message on {topic} was refused: {error}")
+
+
+class CameraPipeline:
+    def __init__(
+        self, estimator: DepthEstimator, image_topic: str, ranges: Ranges, lookup: Lookup
+    ) -> None:
+        self.info: Any = None  # The latest CameraInfo.
+        self._stream, self._topic = DepthStream(estimator), image_topic
+        self._ranges, self._lookup = ranges, lookup
+
+    def __call__(self, image: Any, settings: Settings) -> Result:
+        """Raises an InputError if the image is refused."""
+        rgb, stamp, own = decode_image(image), stamp_seconds(image), settings[CameraSettings]
+        rectified = {"needed": False, "done": True, "auto": is_rectified(self._topic)}
+        camera, origin, notes = choose_camera(
+            self.info if own.use_camera_info else None,
+            rgb.shape[1],
+            rgb.shape[0],
+            rectified[own.rectification],
+            settings[LensSettings].horizontal_fov,
+        )
+        if not (frame_id := own.frame_id or image.header.frame_id):
+            frame_id = FALLBACK_FRAME
+            text = f"the image's frame_id is empty, so {frame_id} is used: set frame_id"
+            notes.append(Note("frame", text))
+        anchors, missing = self._ranges.around(stamp, frame_id, self._lookup, own.odom_frame)
+
+        stream = self._stream
+        stream.settings = settings[StreamSettings]
+        frame = stream.step(rgb, stamp, camera, anchors=anchors, up=self._up(frame_id, stamp, own))
+        frame = frame.noted(*notes, *(unused_note(*item) for item in missing.items()))
+
+        margin = stream.estimator.model.spec.relative_error
+        outputs = Outputs(frame, settings[Masking], settings[CloudSettings], margin)
+        figures = {
+            "backend": stream.estimator.backend,
+            "precision": stream.estimator.precision,
+            "t": frame.score,
+            "size": f"{frame.camera.width}x{frame.camera.height}",
+            "intrinsics": origin,
+            "horizontal_fov": frame.camera.horizontal_fov,
+            "rotation": frame.rotation,
+            "anchor_scale": stream.anchor_scale,
+            "scale_error": frame.prediction.scale_error,
+        }
+        return Result(outputs, frame_id, figures | _anchor_figures(missing | stream.anchor_status))
+
+    def _up(self, frame_id: str, stamp: float, own: CameraSettings) -> np.ndarray | None:
+        for level in (own.ground_frame, BODY_FRAME, own.odom_frame):
+            if (matrix := transform_if_any(self._lookup, level, frame_id, stamp)) is not None:
+                return matrix[2, :3]
+        return None
+
+
+def _anchor_figures(statuses: dict[str, AnchorStatus]) -> dict[str, object]:
+    figures: dict[str, object] = {}
+    for name, (state, inliers, total, residual) in statuses.items():
+        figures |= {
+            f"anchor.{name}.state": state,
+            f"anchor.{name}.inliers": f"{inliers}/{total}",
+            f"anchor.{name}.residual": residual,
+        }
+    return figures

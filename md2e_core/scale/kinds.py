@@ -1,0 +1,18 @@
+"""Every kind of evidence about scale. A new kind is one file, and one row here."""
+
+from collections.abc import Callable
+
+from md2e_core.scale.anchors import anchor_evidence
+from md2e_core.scale.evidence import Kind
+from md2e_core.scale.floor import floor_evidence
+from md2e_core.scale.focal_length import focal_length_evidence
+from md2e_core.scale.last_frame import LastFrame
+from md2e_core.scale.network import network_evidence
+
+KINDS: dict[str, Callable[[], Kind]] = {
+    "network": lambda: network_evidence,
+    "focal length": lambda: focal_length_evidence,
+    "last frame": LastFrame,
+    "floor": lambda: floor_evidence,
+    "ranges and landmarks": lambda: anchor_evidence,
+}
