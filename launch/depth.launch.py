@@ -49,7 +49,7 @@ def parameter(name: str, text: str) -> ParameterValue:
     """The node checks the value, and names what is wrong with it."""
     default, _ = PARAMETERS[name]
     if isinstance(default, list):
-        return ParameterValue([Quoted(word) for word in re.findall(r"[^][,\s'\"]+", text)])
+        return ParameterValue(re.findall(r"[^][,\s'\"]+", text))
     for kind in (int, float) if not isinstance(default, str) else ():
         with suppress(ValueError):
             return ParameterValue(kind(text))

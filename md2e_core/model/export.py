@@ -24,6 +24,8 @@ class _Weightless(nn.Module):
 
 def export_graph(architecture: Architecture) -> onnx.ModelProto:
     network = Network(architecture).eval().requires_grad_(False)
+    # The fused form scales both q and k, which TensorRT up to 10.7 is reported to miscompile.
+    network.unfuse_attention()
     module, weights = _Weightless(network).eval(), list(network.state_dict().values())
     rows, columns = (torch.export.Dim(name, min=2, max=200) for name in ("rows", "columns"))
     image = torch.zeros(1, 5 * PATCH, 7 * PATCH, 3, dtype=torch.uint8)

@@ -90,6 +90,10 @@ class Network(nn.Module):
         network.load_state_dict(weights)
         return network.eval().requires_grad_(False)
 
+    def unfuse_attention(self) -> None:
+        for block in self.encoder.blocks:
+            block.attn.fused_attn = False
+
     def _normalised(self, rgb: Tensor) -> Tensor:
         return ((rgb.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
 

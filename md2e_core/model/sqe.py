@@ -62,7 +62,8 @@ class SpectralQuantileEstimator(nn.Module):
         shares = (-0.5 * offset.square()).clamp(min=-40).softmax(1)
         rings = passed.flatten(1) @ shares
 
-        cumulative = rings.cumsum(1) / rings.sum(1, keepdim=True)
+        # Before 10.8, TensorRT makes a loop of CumSum, which a CUDA graph may refuse to capture.
+        cumulative = rings @ (bins[:, None] <= bins).float() / rings.sum(1, keepdim=True)
         choice = (-sharpness * (cumulative - quantile).abs()).softmax(1)
         frequency = (choice * bins).sum(1) * (largest / (BINS - 1))
         floor = 0.02 * largest

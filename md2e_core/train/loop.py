@@ -79,8 +79,7 @@ def train(
         network = starting_network(recipe).to(device)
         network.recompute = recipe.gradient_checkpointing
         if device.type == "cpu":  # There, torch's fused attention takes 2.5 times as long in BF16.
-            for block in network.encoder.blocks:
-                block.attn.fused_attn = False
+            network.unfuse_attention()
         batches = Batches(recipe, root, network.architecture.output_stride, samples)
         validation = validation or [
             s for part in recipe.validation for s in list_samples(part, root)

@@ -39,7 +39,7 @@ PROGRAMS = {
             "rtabmap_odom/rgbd_odometry",
             "rtabmap_slam/rtabmap",
         ],
-        'echo "started $0 $*"; exec sleep 300',
+        'echo "$0 $*" >> "${0%/lib/*}/started"; exec sleep 300',
     ),
 }
 
@@ -124,5 +124,5 @@ def test_a_wrong_argument_ends_the_launch_with_its_cause(launch):
 def test_consumers_start_beside_the_node(launch, file, arguments, expected):
     robot = launch(file, "depth_scale:=2", *arguments)
     assert values(robot, ["depth_scale"]) == {"depth_scale": 2}
-    started = "".join(line for line in robot.log.read_text().splitlines() if "started /" in line)
+    started = robot.log.with_name("started").read_text()
     assert [word for word in expected if word not in started] == []

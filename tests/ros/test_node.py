@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import psutil
 import pytest
+from builtin_interfaces.msg import Time
 from encodings_of import encode
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
@@ -312,6 +313,40 @@ def test_an_anchor_comes_through_tf2(start, photo, frame):
         "running", lambda: robot.show(encode(photo), also={"anchor_points": cloud})
     )
     assert float(values["anchor_scale"]) == pytest.approx(1.3, abs=0.03)
+
+
+def test_tf2_turns_a_camera_upright_and_moves_a_late_cloud(start, photo, frame):
+    tf2_ros = pytest.importorskip("tf2_ros")
+    from geometry_msgs.msg import Quaternion, TransformStamped
+
+    robot = start("anchor.points:=true").listen("depth/image")
+    mount = TransformStamped(header=Header(frame_id="base_footprint"), child_frame_id="optical")
+    mount.transform.rotation = Quaternion(x=0.5, y=0.5, z=0.5, w=0.5)  # Upside down.
+    static, moving = (
+        tf2_ros.StaticTransformBroadcaster(robot.node),
+        tf2_ros.TransformBroadcaster(robot.node),
+    )
+    static.sendTransform(mount)
+    points = frame.camera.unproject(1.3 * frame.depth, 40) * (-1, -1, 1) + (0, 0, 0.4)
+
+    def shown():
+        """The robot has driven 0.4 m since the cloud was taken, 0.4 s ago."""
+        second = next(robot.seconds)
+        earlier = Time(sec=second - 1, nanosec=600_000_000)
+        for stamp, x in ((earlier, 0.0), (Time(sec=second, nanosec=7), 0.4)):
+            pose = TransformStamped(header=Header(stamp=stamp, frame_id="odom"))
+            pose.child_frame_id, pose.transform.translation.x = "base_footprint", x
+            moving.sendTransform(pose)
+        cloud = cloud_fields(points.astype(np.float32), True)
+        robot.send(
+            "anchor_points",
+            to_message("PointCloud2", Header(stamp=earlier, frame_id="optical"), cloud),
+        )
+        robot.pause(0.2)
+        return depth_of(robot.show(encode(photo[::-1, ::-1]), second=second))[::-1, ::-1]
+
+    robot.diagnosed("running", shown, rotation="180")
+    assert np.nanmedian(shown() / frame.depth) == pytest.approx(1.3, abs=0.02)
 
 
 def test_the_standard_readers_read_our_messages(start, photo, frame):
