@@ -1,6 +1,7 @@
 """Videos with true depth, for the benchmarks of streams."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from md2e_core.data.render.frames import OPTICAL_TO_WORLD
 from md2e_core.data.render.scene import Scene
 from md2e_core.data.render.shading import Renderer
 from md2e_core.data.sample import Truth
+from md2e_core.messages.transforms import transform_matrix
 
 Clip = list[tuple[Truth, float]]  # With stamps in seconds.
 NEW_SEED = 4321  # Not trained on.
@@ -34,6 +36,21 @@ def read_clip(path: Path) -> Clip:
     stamps = [float(row["timestamp"]) for _, row in read_rows(path / "index.csv")]
     samples = list_samples(Source(path=path))
     return [(sample.load(), stamp) for sample, stamp in zip(samples, stamps, strict=True)]
+
+
+def read_poses(path: Path) -> list[np.ndarray]:
+    """From the optical frame to the world's."""
+    rows = [row for _, row in read_rows(path / "index.csv")]
+
+    def part(row: dict[str, str], prefix: str, axes: str) -> SimpleNamespace:
+        return SimpleNamespace(**{axis: float(row[prefix + axis]) for axis in axes})
+
+    return [
+        transform_matrix(
+            SimpleNamespace(translation=part(r, "t", "xyz"), rotation=part(r, "q", "xyzw"))
+        )
+        for r in rows
+    ]
 
 
 def drive_at_a_wall(seed: int = NEW_SEED) -> Clip:

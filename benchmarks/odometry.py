@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import open3d as o3d
-from clips import Remembering, read_clip
+from clips import Remembering, read_clip, read_poses
 from scipy.spatial.transform import Rotation
 from simulated_anchors import landmarks
 
 from md2e_core import Camera, DepthStream
-from md2e_core.data.readers.index import read_rows
 from md2e_core.evaluation.tables import table
 from md2e_core.picture.resize import resize_map
 
@@ -67,12 +66,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     path = arguments.clip
-    positions = np.array(
-        [
-            [float(row[key]) for key in ("tx", "ty", "tz")]
-            for _, row in read_rows(path / "index.csv")
-        ]
-    )
+    positions = np.array(read_poses(path))[:, :3, 3]
     estimator, rng = Remembering(), np.random.default_rng(0)
     steady, anchored, mappers = DepthStream(estimator), DepthStream(estimator), dict[str, Mapper]()
     for (rgb, truth, camera, _), stamp in read_clip(path):

@@ -31,6 +31,7 @@ class DepthFrame:
     unseen: np.ndarray | None = None  # Boolean (H, W): filled in by rectification.
     rotation: int = 0  # Degrees clockwise by which the network saw the picture turned.
     remarks: tuple[Note, ...] = ()  # Notes from outside the picture.
+    mount: np.ndarray | None = None  # (4, 4), from the optical frame to one on the floor.
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -110,6 +111,15 @@ class DepthFrame:
     def focal_conflict(self) -> bool:
         """Whether `camera` looks like another camera's."""
         return not 1 / FOCAL_CONFLICT < self.focal_ratio < FOCAL_CONFLICT
+
+    def seen_cells(self) -> np.ndarray:
+        """Boolean, of the prediction's size: where the picture shows a scene."""
+        if self.unseen is None:
+            return np.ones(self.prediction.depth.shape, bool)
+        return (
+            resize_map(self.unseen.view(np.uint8), self.prediction.depth.shape, cv2.INTER_NEAREST)
+            == 0
+        )
 
     def masked_depth(self, masking: Masking = DEFAULT_MASKING) -> np.ndarray:
         """Float32 (H, W) as in REP 117: NaN unknown, +Inf sky or too far, -Inf too near."""

@@ -12,8 +12,9 @@ from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
 from md2e_core.frame import DepthFrame
 from md2e_core.notes import Note
+from md2e_core.picture.mounted import checked_pose
 from md2e_core.picture.upright import upright_turn
-from md2e_core.scale.evidence import Anchor, AnchorStatus, Change, Shape, Step, StreamSettings
+from md2e_core.scale.evidence import Anchor, AnchorStatus, Change, Step, StreamSettings
 from md2e_core.scale.filter import ScaleFilter
 from md2e_core.scale.kinds import KINDS
 from md2e_core.scale.shape import ShapeCorrector
@@ -21,6 +22,7 @@ from md2e_core.scale.shape import ShapeCorrector
 MAX_INTERVAL = 2.0  # Seconds. A longer gap, or a step back, is a jump in time.
 UNSTAMPED_INTERVAL = 1 / 15  # Assumed when a driver gives every frame the same stamp.
 SETTLING_FRAMES = 30
+MIN_HEIGHT = 0.02  # Metres.
 DOUBTED = "doubted: it disagrees with the frames before it, until the next reading confirms it"
 
 
@@ -65,33 +67,54 @@ class DepthStream:
         anchor_points: np.ndarray | None = None,
         anchors: Sequence[Anchor] = (),
         *,
+        mount: np.ndarray | None = None,
+        pose: np.ndarray | None = None,
         up: np.ndarray | None = None,
     ) -> DepthFrame:
-        """`stamp` is in seconds. `anchor_points`, (N, 3) metres, and `up` are optical-frame."""
+        """`stamp` is in seconds. `anchor_points` is (N, 3) metres in the optical frame.
+
+        `mount` and `pose` are 4x4, from the optical frame to one on the floor with z up, and to a
+        fixed one. `up` is a direction in the optical frame, for a camera with no `mount`.
+        """
+        pose = None if pose is None else checked_pose(pose, "pose")
+        if mount is not None:
+            up = (mount := checked_pose(mount, "mount"))[2, :3]
         if anchor_points is not None:
             anchors = [*anchors, Anchor("anchor_points", anchor_points)]
         frame = self.estimator(rgb, camera, self._upright(up))
+        if mount is not None and mount[2, 3] < MIN_HEIGHT:
+            text = (
+                f"the mount is not used, as it puts the camera {mount[2, 3]:.2f} m above the floor"
+            )
+            frame = frame.noted(Note("mount", text))
+        else:
+            frame = replace(frame, mount=mount)
         if frame.problem:
             self.reset()
             return frame
         interval = self._advance(stamp, (frame.camera.shape, frame.rotation, self.settings))
         own_camera = self.estimator.model.spec.own_camera
-        step = Step(frame, interval, self.settings, anchors, camera is not None, own_camera)
+        step = Step(
+            frame, interval, self.settings, anchors, camera is not None, own_camera, pose=pose
+        )
 
         evidence = [each for kind in self._kinds for each in kind(step)]
         if any(isinstance(each, Change) and math.isinf(each.deviation) for each in evidence):
             self._forget_scene()
         self._filter.update(evidence, interval)
         doubted = self._filter.doubted & step.statuses.keys()
-        shapes = [e for e in evidence if isinstance(e, Shape) and e.name not in doubted]
-        gain = self.scale * self._shape.gain(frame, shapes, interval)
+        believed = [each for each in evidence if getattr(each, "name", None) not in doubted]
+        frame = self._shape.corrected(
+            frame, believed, self._filter.log_gain, self._filter.deviation, interval
+        )
 
         self.anchor_status = step.statuses
         for name in doubted:
             if step.statuses[name].state == "active":
                 step.statuses[name] = step.statuses[name]._replace(state=DOUBTED)
-        frame = frame.corrected(gain, self._filter.deviation).noted(
-            *(unused_note(n, s) for n, s in step.statuses.items() if s.state != "active")
+        frame = frame.noted(
+            *step.notes,
+            *(unused_note(n, s) for n, s in step.statuses.items() if s.state != "active"),
         )
         return self._settled(frame, camera is None) if self.settings.steady else frame
 

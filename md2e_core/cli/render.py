@@ -20,17 +20,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--models", type=Path, help="a folder of Gazebo models and worlds, .sh3f, .obj or .glb"
     )
     parser.add_argument("--photographs", type=Path, help="a folder of pictures, for textures")
+    parser.add_argument("--places", nargs="+", metavar="KIND", help="only these, such as room")
 
 
 def run(arguments: Namespace) -> None:
     from md2e_core.data.render.frames import write_frames
     from md2e_core.data.render.library import Library
+    from md2e_core.data.render.places import BY_NAME, PLACES
 
     if arguments.seed < 0:
         raise InputError("--seed must not be negative")
+    if unknown := set(arguments.places or ()) - BY_NAME.keys():
+        raise InputError(f"there is no place {min(unknown)!r}: choose from {', '.join(BY_NAME)}")
+    places = [BY_NAME[name] for name in arguments.places] if arguments.places else PLACES
     width, height = arguments.size
     check_size(width, height, MAX_PIXELS)
     require_new(output := arguments.output.resolve())
     library = Library(arguments.models, arguments.photographs)
-    write_frames(output, arguments.seed, arguments.frames, width, height, library)
+    write_frames(output, arguments.seed, arguments.frames, width, height, library, places)
     print(f"wrote {arguments.output / 'index.csv'}")

@@ -35,7 +35,9 @@ def with_sky(truth: Truth) -> Truth:
     labelled = depth[::SPACING, ::SPACING]
     labelled[is_sky[regions[::SPACING, ::SPACING].astype(int)] & np.isnan(labelled)] = np.inf
     solid = ~coloured & (
-        (rgb.max(2) < 100) | (blue + 8 < np.maximum(red, green)) | (contrast >= 25)
+        (np.maximum(np.maximum(red, green), blue) < 100)
+        | (blue + 8 < np.maximum(red, green))
+        | (contrast >= 25)
     )
     solid &= cv2.dilate(np.isfinite(truth.depth).view(np.uint8), np.ones((9, 9), np.uint8)) == 0
     labelled[solid[::SPACING, ::SPACING]] = SOLID

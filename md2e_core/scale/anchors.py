@@ -25,7 +25,7 @@ def thinned(count: int, most: int) -> np.ndarray:
     return (np.arange(most) * 0.6180339887 % 1 * count).astype(int)
 
 
-def _fading(value: float, ends: tuple[float, float]) -> float:
+def fading(value: float, ends: tuple[float, float]) -> float:
     return min(max((ends[1] - value) / (ends[1] - ends[0]), 0.0), 1.0)
 
 
@@ -70,11 +70,11 @@ def weighed(anchor: Anchor, step: Step, alone: bool = False) -> Iterator[Reading
     found = fit(places, log_ratios, picture_places(step.frame))
     inliers, total = int((abs(found.misses) < OUTLIER).sum()), len(places)
     doubts = {
-        "rejected: most points disagree with the picture": _fading(inliers / total, INLIER_SHARES),
-        f"rejected: it asks for {math.exp(found.log_gain):.3g} times the depth": _fading(
+        "rejected: most points disagree with the picture": fading(inliers / total, INLIER_SHARES),
+        f"rejected: it asks for {math.exp(found.log_gain):.3g} times the depth": fading(
             math.exp(abs(found.log_gain)), FACTORS
         ),
-        f"stale: it is {anchor.age:.2f} s from the picture": _fading(anchor.age, AGES),
+        f"stale: it is {anchor.age:.2f} s from the picture": fading(anchor.age, AGES),
     }
     weight = math.prod(doubts.values())
     state = "active" if weight else min(doubts, key=doubts.__getitem__)

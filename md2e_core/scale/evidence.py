@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 
 from md2e_core.errors import InputError
 from md2e_core.frame import DepthFrame
+from md2e_core.notes import Note
 from md2e_core.scale.correction import Correction
 from md2e_core.system.strict import Strict
 
@@ -89,6 +90,8 @@ class Step:
     calibrated: bool = False  # Whether the frame's camera was given.
     own_camera: bool = False  # Whether the model was fitted to this very camera.
     statuses: dict[str, AnchorStatus] = field(default_factory=dict)  # Filled in by each anchor.
+    notes: list[Note] = field(default_factory=list)
+    pose: np.ndarray | None = None  # (4, 4), from the optical frame to a fixed one.
 
 
 class Belief(NamedTuple):
@@ -104,6 +107,10 @@ class Change(NamedTuple):
     step: float
     deviation: float
     travel: float = 0.0  # How far the camera moved, as a share of the depth that it sees.
+
+
+class Hold(NamedTuple):
+    """The scale was measured close by, so time alone is no reason to let it go."""
 
 
 class Reading(NamedTuple):
@@ -126,7 +133,17 @@ class Shape(NamedTuple):
     weight: float
 
 
-Evidence = Belief | Change | Reading | Shape
+class GainMap(NamedTuple):
+    """The same for every cell at once. Maps are float32, of the prediction's size."""
+
+    name: str
+    local: np.ndarray  # On top of its own log gain.
+    exact: np.ndarray  # In 0..1: how far a cell's depth is measured, whatever the scale.
+    log_gain: float
+    weight: float
+
+
+Evidence = Belief | Change | Hold | Reading | Shape | GainMap
 
 
 class Kind(Protocol):

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from md2e_core.scale.evidence import Belief, Change, Evidence, Reading
+from md2e_core.scale.evidence import Belief, Change, Evidence, Hold, Reading
 
 MEMORY = 1.5  # Seconds in which the gain returns to what the pictures alone suggest.
 RENEWING_TRAVEL = 0.2  # In one step, as a share of depth.
 FLICKER = 0.02  # From frame to frame, the network's scale changes by at least this.
 UNTRACKED = 0.05  # And by about this, where nothing tells how.
 LONE_MOVE = 0.035  # The most that a reading moves the log gain before the next one confirms it.
+HELD = 40  # Times more slowly, while the scale is held.
 CONFIRMS_FOR = 3.0  # Seconds.
 
 
@@ -31,6 +32,8 @@ class ScaleFilter:
         first = math.isinf(self._variance)
         changes = [each for each in evidence if isinstance(each, Change)]
         change = min(changes, key=lambda each: each.deviation, default=None)
+        if change and change.deviation < UNTRACKED and any(isinstance(e, Hold) for e in evidence):
+            interval /= HELD
         self._advance([each for each in evidence if isinstance(each, Belief)], change, interval)
         slack = (
             self.belief.deviation if first else min(change.deviation if change else 0, UNTRACKED)

@@ -44,7 +44,7 @@ def find_floor(depth: np.ndarray, camera: Camera, ground: np.ndarray | None = No
 
 
 def floor_evidence(step: Step) -> Iterator[Evidence]:
-    if not (height := step.settings.camera_height):
+    if not (height := step.settings.camera_height) or step.frame.mount is not None:
         return
     prediction, rotation = step.frame.prediction, step.frame.rotation
     depth = np.where(prediction.sky > MAYBE_SKY, np.float32(np.nan), prediction.depth)

@@ -7,12 +7,16 @@ from md2e_core.scale.evidence import Kind
 from md2e_core.scale.floor import floor_evidence
 from md2e_core.scale.focal_length import focal_length_evidence
 from md2e_core.scale.last_frame import LastFrame
+from md2e_core.scale.mount import mount_evidence
 from md2e_core.scale.network import network_evidence
+from md2e_core.scale.odometry import Odometry
 
 KINDS: dict[str, Callable[[], Kind]] = {
     "network": lambda: network_evidence,
     "focal length": lambda: focal_length_evidence,
     "last frame": LastFrame,
-    "floor": lambda: floor_evidence,
+    "camera height": lambda: floor_evidence,
+    "mount": lambda: mount_evidence,
+    "odometry": Odometry,
     "ranges and landmarks": lambda: anchor_evidence,
 }

@@ -15,7 +15,7 @@ from md2e_core.camera import Camera
 from md2e_core.outputs.masking import MAYBE_SKY
 from md2e_core.picture.resize import resize_map
 from md2e_core.scale.evidence import Change, Step
-from md2e_core.scale.motion import Motion, at, rigid_motion, tracked
+from md2e_core.scale.motion import Motion, at, corners_of, followed, rigid_motion
 
 STRIDE, MIN_COMPARED = 5, 30  # Cells.
 INDEPENDENT = 100  # About so many of the compared cells err independently.
@@ -25,10 +25,8 @@ CUT_BELOW = 0.3  # Correlation between two pictures.
 
 
 def grey_of(rgb: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    doubled = resize_map(rgb, (2 * shape[0], 2 * shape[1]))
-    return resize_map(
-        cv2.cvtColor(doubled, cv2.COLOR_RGB2GRAY), (shape[0], shape[1]), cv2.INTER_AREA
-    )
+    doubled = cv2.cvtColor(resize_map(rgb, (2 * shape[0], 2 * shape[1])), cv2.COLOR_RGB2GRAY)
+    return resize_map(doubled, (shape[0], shape[1]), cv2.INTER_AREA)
 
 
 class LastFrame:
@@ -44,7 +42,8 @@ class LastFrame:
         if last is None:
             return
         camera = step.frame.camera.resized(*prediction.depth.shape[::-1])
-        before, after = tracked(last[0], now[0])
+        after, kept = followed(last[0], now[0], before := corners_of(last[0]))
+        before, after = before[kept], after[kept]
         z, error = (at(values, before).astype(float) for values in (last[1].depth, last[1].error))
         motion = rigid_motion(before, after, z, error, camera)
         if change := motion and _change(last, now, motion, camera):

@@ -28,22 +28,22 @@ def at(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     return np.asarray(values[rows.clip(0, len(values) - 1), columns.clip(0, values.shape[1] - 1)])
 
 
-def _followed(a: np.ndarray, b: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        a, b, pixels, pixels.copy(), winSize=(7, 7), maxLevel=3
-    )
-    return moved, found.ravel() > 0
+def corners_of(grey: np.ndarray) -> np.ndarray:
+    """(N, 2) pixels, spread over the picture."""
+    corners = cv2.goodFeaturesToTrack(grey, CORNERS, 0.001, math.sqrt(grey.size) / 20)
+    return np.empty((0, 2)) if corners is None else corners[:, 0].astype(np.float64)
 
 
-def tracked(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 2) pixels of corners in one grey picture, and where they are in the next."""
-    corners = cv2.goodFeaturesToTrack(before, CORNERS, 0.001, math.sqrt(before.size) / 20)
-    if corners is None:
-        return np.empty((0, 2)), np.empty((0, 2))
-    moved, found = _followed(before, after, corners)
-    returned, _ = _followed(after, before, moved)
-    kept = found & (abs(returned - corners).max((1, 2)) < 0.5)
-    return corners[kept, 0].astype(np.float64), moved[kept, 0].astype(np.float64)
+def followed(
+    before: np.ndarray, after: np.ndarray, pixels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where (N, 2) pixels of one grey picture are in the next, and which also lead back."""
+    if not len(pixels):
+        return pixels, np.zeros(0, bool)
+    start, search = pixels.astype(np.float32), {"winSize": (7, 7), "maxLevel": 3}
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **search)  # type: ignore[call-overload]
+    returned, _, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None, **search)  # type: ignore[call-overload]
+    return moved.astype(np.float64), (found.ravel() > 0) & (abs(returned - start).max(1) < 0.5)
 
 
 def rigid_motion(

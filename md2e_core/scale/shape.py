@@ -8,7 +8,7 @@ import numpy as np
 from md2e_core.frame import DepthFrame
 from md2e_core.scale.anchors import picture_places
 from md2e_core.scale.correction import Correction, fit
-from md2e_core.scale.evidence import Shape
+from md2e_core.scale.evidence import Evidence, GainMap, Shape
 
 FADE = 0.2  # Seconds. The correction is tied to pixels, which move.
 FAINTEST = 0.005
@@ -19,10 +19,27 @@ class ShapeCorrector:
         self._correction: Correction | None = None
         self._weight = 0.0
 
-    def gain(
+    def corrected(
+        self,
+        frame: DepthFrame,
+        evidence: Sequence[Evidence],
+        log_gain: float,
+        deviation: float,
+        interval: float,
+    ) -> DepthFrame:
+        """`frame` at this scale, and with its shape bent to the evidence."""
+        local = self._from_points(frame, [e for e in evidence if isinstance(e, Shape)], interval)
+        for given in (each for each in evidence if isinstance(each, GainMap)):
+            exact = given.exact * given.weight
+            share = given.weight / (1 + self._weight)  # Both mend the same error.
+            local = local + share * (given.local - local)
+            local = local + exact * (given.local + (given.log_gain - log_gain) - local)
+        gain = np.exp(local + log_gain) if isinstance(local, np.ndarray) else math.exp(log_gain)
+        return frame.corrected(gain, deviation)
+
+    def _from_points(
         self, frame: DepthFrame, shapes: Sequence[Shape], interval: float
     ) -> float | np.ndarray:
-        """A map of the prediction's size, or 1."""
         self._weight *= math.exp(-interval / FADE)
         if shapes := [shape for shape in shapes if len(shape.places) > 1]:
             self._correction, self._weight = shapes[0].correction, max(s.weight for s in shapes)
@@ -31,5 +48,5 @@ class ShapeCorrector:
             offsets = np.hstack([shape.offsets * shape.weight / self._weight for shape in shapes])
             self._correction = fit(places, offsets, picture_places(frame)).correction
         if self._correction is None or self._weight < FAINTEST:
-            return 1.0
-        return np.exp(self._correction.local(frame.prediction.depth) * self._weight)
+            return 0.0
+        return self._correction.local(frame.prediction.depth) * self._weight

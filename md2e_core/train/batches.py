@@ -54,7 +54,8 @@ class Batches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
             drawn.append(self.draw(other, rng, faults))
         shape = view_shape(drawn[0][1], self.sizes[number // SIZE_RUN % len(self.sizes)], how, rng)
         views = [view_of(truth, entry, shape, self.stride, how, rng) for _, truth, entry in drawn]
-        return batch_of(views, [sample.dense for sample, _, _ in drawn]), faults
+        batch = batch_of(views, [sample.dense for sample, _, _ in drawn])
+        return batch._replace(scale_trust=torch.tensor([e.scale_trust for *_, e in drawn])), faults
 
     def draw(
         self, source: int, rng: np.random.Generator, faults: list[str], first: int | None = None

@@ -17,7 +17,7 @@ from md2e_core.train.losses import Batch
 from md2e_core.train.views import view_of, view_shape
 
 VERSION = 1  # Raise it when a source gives other views.
-SURPLUS_KEYS = {"weight", "cached_views"}
+SURPLUS_KEYS = {"weight", "cached_views", "scale_trust"}
 
 
 class CachedBatches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
@@ -85,6 +85,8 @@ class CachedBatches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
         stored = [list(self._stored(source).values()) for source in range(len(self.counts))]
         self.files = [file for files in stored for file in files]
         self.shapes = np.array([file.name.split(".")[1] for file in self.files])
+        trusts = np.array([entry.scale_trust for entry in self.recipe.data], np.float32)
+        self.trusts = np.repeat(trusts, self.counts)
         self.chances = np.repeat(self.batches.shares / self.counts, self.counts)
 
     def __getitem__(self, number: int) -> tuple[Batch, list[str]]:
@@ -94,4 +96,4 @@ class CachedBatches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
         views = [load_file(self.files[i]) for i in chosen]
         joined = {name: torch.cat([view[name] for view in views]) for name in views[0]}
         joined["tokens"] = joined["tokens"] * joined.pop("step")
-        return Batch(**joined), []
+        return Batch(**joined | {"scale_trust": torch.from_numpy(self.trusts[chosen])}), []

@@ -44,6 +44,7 @@ class Batch(NamedTuple):
     dense: Tensor  # Boolean (N,).
     log_focal: Tensor  # (N,), NaN where the camera is unknown.
     ground: Tensor  # At depth's size: 1, 0 or NaN.
+    scale_trust: Tensor = torch.ones(1)  # (N,).
     tokens: Tensor = torch.empty(0)  # The encoder's, if they were cached.
 
 
@@ -132,6 +133,8 @@ class Objective(nn.Module):
         calibrated = ~batch.log_focal.isnan() & known.any((1, 2))
         focal_miss = (batch.log_focal - raw.log_focal).where(calibrated, 0)
         corrected = scale + raw.focal_power * focal_miss.detach()
+        trust = batch.scale_trust
+        log_error = log_error - ((1 - trust) * scale)[:, None, None]
         ground_loss = F.binary_cross_entropy_with_logits(
             raw.ground_logit, batch.ground.nan_to_num(), reduction="none"
         )
@@ -146,7 +149,9 @@ class Objective(nn.Module):
             "sky": masked_mean(sky_loss, labelled),
             "error": masked_mean(laplace(misshape, raw.log_error), known)
             + SCALE_ERROR_SHARE * laplace(scale, raw.log_scale_error).mean(),
-            "focal": (focal_miss.abs() + corrected.abs() * calibrated).mean(),
+            "focal": (
+                trust * (focal_miss.abs() + (trust == 1) * calibrated * corrected.abs())
+            ).mean(),
         }
 
     def _own_edge_term(self, raw: Raw, batch: Batch) -> Tensor:

@@ -1,31 +1,32 @@
 # The shipped `small`. docs/training.md says how to make its data and run it.
 extends: large.yaml
 data:
-  - {path: train, only: [nyu], weight: 22, trim: 8, blurred_edges: true, find_ground: [0.95, 1.9], dolly_chance: 0.12, move_chance: 0.17}
-  - {path: train, only: [kitti], weight: 8, find_sky: true, find_ground: [1.3, 2.1], zoom: [0.85, 1.4], stretch: [0.65, 1]}
-  - {path: train, only: [lyft, argoverse], weight: 4, find_sky: true, find_ground: [1.3, 2.4], zoom: [0.85, 1.4], stretch: [0.7, 1]}
+  - {path: train, only: [nyu], weight: 28, trim: 8, stretch: [0.88, 1.04], blurred_edges: true, find_ground: [0.95, 1.9], dolly_chance: 0.12, move_chance: 0.17}
+  - {path: train, only: [kitti], weight: 10, find_sky: true, find_ground: [1.3, 2.1], zoom: [0.85, 1.4], stretch: [0.7, 1.1]}
+  - {path: train, only: [lyft, argoverse], weight: 4, find_sky: true, find_ground: [1.3, 2.4], zoom: [0.85, 1.4], stretch: [0.7, 1.1]}
   - {path: train, only: [piv, hololens, sun3d, tum], weight: 4, blurred_edges: true, find_ground: [0.9, 1.9], move_chance: 0.2}
-  - {path: train, only: [osd, uoc, m2t2, reloc], weight: 4, blurred_edges: true, move_chance: 0.15}
+  - {path: train, only: [osd, uoc, m2t2, reloc], weight: 5, blurred_edges: true, move_chance: 0.15}
   - {path: train, only: [dfd, replica], weight: 1, blurred_edges: true}
   - {path: train, only: [hypersim, tartanair, iclnuim, infinigen], weight: 2, dolly_chance: 0.2}
   - {path: rendered1, weight: 15, zoom: [1, 1.25]}
   - {path: rendered2, weight: 15, zoom: [1, 1.25]}
-  - {path: labelled/indoor, weight: 13, zoom: [1, 1.6]}
-  - {path: labelled/everyday, weight: 5, zoom: [1, 1.3]}
-  - {path: labelled/street, weight: 4, zoom: [1, 1.3]}
-  - {path: labelled/robot, weight: 3, zoom: [1, 1.4]}
+  - {path: landings, weight: 2, zoom: [1, 1.25]}
+  - {path: labelled/indoor, weight: 8, zoom: [1, 1.6], scale_trust: 0.3}
+  - {path: labelled/everyday, weight: 4, zoom: [1, 1.3], scale_trust: 0.5}
+  - {path: labelled/street, weight: 3, zoom: [1, 1.3], scale_trust: 0.3}
+  - {path: labelled/jetbots, weight: 3, zoom: [1, 1.3]}
 validation:
   - {path: val, only: [nyu, kitti], every: 3}
   - {path: val, only: [sunrgbd, middlebury, ddad, near, low, lingbot, eth3d, nuscenes]}
 
 preset: small
-start_from: first/model  # The result of first.yaml.
+start_from: runs/shipped/model  # What shipped.yaml gives.
 cache_features: false
 train_tokens: [391, 192]
-steps: 5000
+steps: 4600
 learning_rate: 0.0008
 encoder_rate_factor: 0.3
 weight_decay: 0.08
 average_steps: 300
 calibration_frames: 64
-augmentation: {aspects: [0.5625, 0.75, 1, 1.33, 1.5, 1.78, 1.78, 1.78, 2.2, 3.3]}
+augmentation: {zoom_chance: 0.4, aspects: [0.5625, 0.75, 1, 1.33, 1.5, 1.78, 1.78, 1.78, 2.2, 3.3]}

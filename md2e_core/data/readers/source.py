@@ -41,6 +41,7 @@ class Source(Strict):
     stretch: Zoom | None = None  # Of focal length and depth together.
     dolly_chance: float = Field(0.0, ge=0, le=1)  # Of a dolly zoom in place of a plain one.
     move_chance: float = Field(0.0, ge=0, le=1)  # Of a view from lower down or closer by.
+    scale_trust: float = Field(1.0, ge=0, le=1)  # Under 1, it teaches shape more than scale.
     cached_views: NonNegativeInt = 0  # With `cache_features`; 0 for one a sample.
     depth_scale: PositiveFloat | None = None  # Units per metre, where the format does not say.
     image_topic: str | None = None

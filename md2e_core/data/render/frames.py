@@ -1,7 +1,7 @@
 """Rendered frames, from cameras placed as robots and people hold them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ FOVS = (28, 68, 120)  # The least, likeliest and most, in degrees.
 LOW_HEIGHTS = (0.05, 0.6)
 CLOSE_SHARE, CLOSE_RANGES = 0.11, (0.1, 1.0)  # Of cameras that have come up to what is ahead.
 OPTICAL_TO_WORLD = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
+Place = Callable[[Scene], Viewpoints]
 
 
 class Rendered(NamedTuple):
@@ -61,11 +62,16 @@ def _viewpoint(
 
 
 def rendered_frames(
-    seed: int, count: int, width: int = 512, height: int = 384, library: Library | None = None
+    seed: int,
+    count: int,
+    width: int = 512,
+    height: int = 384,
+    library: Library | None = None,
+    places: Sequence[Place] = PLACES,
 ) -> Iterator[Rendered]:
     for number in range(math.ceil(count / VIEWS_PER_SCENE)):
         scene = Scene(np.random.default_rng([seed, number]), library)
-        bounds = (place := PLACES[number % len(PLACES)])(scene)
+        bounds = (place := places[number % len(places)])(scene)
         renderer = Renderer(scene)
         for _ in range(min(VIEWS_PER_SCENE, count - number * VIEWS_PER_SCENE)):
             camera = Camera.from_fov(width, height, scene.rng.triangular(*FOVS))
@@ -85,8 +91,9 @@ def write_frames(
     width: int = 512,
     height: int = 384,
     library: Library | None = None,
+    places: Sequence[Place] = PLACES,
 ) -> None:
-    frames = rendered_frames(seed, count, width, height, library)
+    frames = rendered_frames(seed, count, width, height, library, places)
     rows = (
         (truth, {"source": "rendered", "scene": scene, "dense": 1, "camera_height": round(z, 3)})
         for truth, scene, z in tqdm(frames, "rendering", count, unit="frame")

@@ -49,8 +49,8 @@ def _litter(s: Scene, width: float, length: float, density: float) -> None:
 
 def _shell(
     s: Scene, width: float, length: float, height: float, along_walls: Sequence[Thing], gap: float
-) -> None:
-    """Floor, ceiling, lamps and four walls with doors, pictures and furniture."""
+) -> int:
+    """Floor, ceiling, lamps, and furnished walls with doors. Returns the floor's material."""
     floor = s.material(
         "planks planks tiles tiles grain grain plain",
         s.between(0.8, 2.2),
@@ -77,6 +77,7 @@ def _shell(
                 if s.chance(1.7 / gap):
                     _place(s, along_walls, x + s.between(-0.5, 0.5), 0, 0)
     _litter(s, width, length, s.between(0.1, 1.2))
+    return floor
 
 
 def room(s: Scene) -> Viewpoints:
@@ -97,6 +98,21 @@ def corridor(s: Scene) -> Viewpoints:
             s, (things.person, things.carton), s.between(-0.4, 0.4), length * s.between(-0.4, 0.4)
         )
     return Viewpoints((-width / 4, width / 4), (-length * 0.45, length * 0.2), yaw=(-0.5, 0.5))
+
+
+def landing(s: Scene) -> Viewpoints:
+    """A floor that ends, in one step or in stairs, above a lower room."""
+    width, length, edge = s.between(1.5, 6), s.between(7, 11), s.between(-1.5, 0)
+    steps, rise = (1, s.between(0.1, 0.5)) if s.chance(0.45) else (len(s.count(2, 9)), 0.17)
+    with s.at(0, 0, -steps * rise):
+        floor = _shell(s, width, length, 2.5 + steps * rise, (things.against_wall,), 5)
+    floor = floor if s.chance(0.5) else s.material("planks tiles grain", 1.3, (0.03, 0.13))
+    for number in range(steps):
+        size = (width, length / 2 + edge + 0.28 * number, (steps - number) * rise)
+        s.box((0, (size[1] - length) / 2, -steps * rise), size, floor)
+    with s.at(0, (edge - length / 2) / 2):
+        _litter(s, width, edge + length / 2, 0.4)
+    return Viewpoints((-width / 3, width / 3), (edge - 1.8, edge - 0.3), (0.6, 1.3), low_share=0.75)
 
 
 def world(s: Scene) -> Viewpoints:
@@ -222,3 +238,4 @@ PLACES = (
     *(room, street, table_top, corridor, room, open_ground, world, room),
     *(room, street, table_top, warehouse, room, world, table_top, room),
 )
+BY_NAME = {place.__name__: place for place in (*PLACES, landing)}

@@ -1,0 +1,131 @@
+"""The robot's own motion as evidence. Corners are followed from a key frame until they have moved.
+
+Where the poses agree with the corners to a fraction of a pixel, these are triangulated, and correct
+shape too. Rougher poses give only scale: the way travelled, over the way that the network sees.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from md2e_core.camera import Camera
+from md2e_core.scale.anchors import weighed
+from md2e_core.scale.evidence import Anchor, Evidence, Hold, Reading, Step
+from md2e_core.scale.last_frame import grey_of
+from md2e_core.scale.motion import MIN_CORNERS, at, corners_of, followed, rigid_motion
+
+PARALLAX = 7.0  # Pixels, at the network's input size, at which a reading is taken.
+MIN_TRAVEL = 0.02  # Metres.
+MAX_TURN = 0.25  # Radians from the key frame.
+LEAST_NOISE = 0.2  # Pixels.
+ROUGHNESS = 3  # Times the median miss across. Errors of pose do not average out.
+MAX_POINT_DEVIATION, MIN_POINTS = 0.06, 15
+TRAVEL_DEVIATION, PER_RADIAN = 0.12, 1.0  # Of scale alone; and more if the two ways diverge.
+HOLDS_FOR = 1.0  # Metres of travel after a reading.
+
+
+class _Key(NamedTuple):
+    pose: np.ndarray
+    pixels: np.ndarray  # (N, 2) there.
+    depth: np.ndarray  # (N,): the network's there.
+    error: np.ndarray
+    now: np.ndarray  # (N, 2) in the latest picture.
+
+
+def _rays(pixels: np.ndarray, camera: Camera) -> np.ndarray:
+    slopes = (pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+    return np.column_stack([slopes, np.ones(len(slopes))])
+
+
+def _triangulated(key: _Key, motion: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """Points in the present optical frame, and the deviation of each one's log depth."""
+    before, after = _rays(key.pixels, camera) @ motion[:3, :3].T, _rays(key.now, camera)
+    # With the turn taken out, a point moves along `way`, in proportion to its nearness.
+    flow = after[:, :2] - before[:, :2] / before[:, 2:]
+    way = motion[:2, 3] - before[:, :2] / before[:, 2:] * motion[2, 3]
+    length = np.hypot(*way.T) + 1e-9
+    along = (flow * way).sum(1) / length
+    across = (flow[:, 0] * way[:, 1] - flow[:, 1] * way[:, 0]) / length
+    # An error of pose moves corners across their way as much as along it, and only that shows.
+    noise = np.hypot(
+        max(ROUGHNESS * float(np.median(abs(across))), LEAST_NOISE / camera.fx), across
+    )
+    along = np.maximum(along, 1e-9)
+    return after * (length / along)[:, None], noise / along
+
+
+class Odometry:
+    def __init__(self) -> None:
+        self._grey: np.ndarray | None = None
+        self._key: _Key | None = None
+        self._read_at: np.ndarray | None = None
+
+    def __call__(self, step: Step) -> Iterator[Evidence]:
+        if step.pose is None:
+            self._key = None
+            return
+        prediction = step.frame.prediction
+        shape = tuple(2 * side for side in prediction.depth.shape)
+        camera = step.frame.camera.resized(*shape[::-1])
+        last, grey = self._grey, grey_of(step.frame.rgb, shape)
+        self._grey, key = grey, self._key
+        if key and last is not None:
+            now, kept = followed(last, grey, key.now)
+            key = _Key(key.pose, key.pixels[kept], key.depth[kept], key.error[kept], now[kept])
+            motion = np.linalg.solve(step.pose, key.pose)
+            if len(key.now) < 2 * MIN_CORNERS or np.trace(motion[:3, :3]) < 1 + 2 * math.cos(
+                MAX_TURN
+            ):
+                key = None
+            elif self._has_moved(key, motion, camera):
+                for evidence in self._read(step, key, motion, camera):
+                    self._read_at = step.pose[:3, 3]
+                    yield evidence
+                key = None
+        if self._read_at is not None and math.dist(self._read_at, step.pose[:3, 3]) < HOLDS_FOR:
+            yield Hold()
+        if key is None:
+            pixels = corners_of(grey)
+            depth, error = (
+                at(m, pixels / 2).astype(float) for m in (prediction.depth, prediction.error)
+            )
+            key = _Key(step.pose, pixels, depth, error, pixels)
+        self._key = key
+
+    def _has_moved(self, key: _Key, motion: np.ndarray, camera: Camera) -> bool:
+        turned = camera.project(_rays(key.pixels, camera) @ motion[:3, :3].T)
+        parallax = np.quantile(np.hypot(*(key.now - turned).T), 0.7)
+        return bool(parallax > PARALLAX and np.linalg.norm(motion[:3, 3]) > MIN_TRAVEL)
+
+    def _read(
+        self, step: Step, key: _Key, motion: np.ndarray, camera: Camera
+    ) -> Iterator[Evidence]:
+        points, deviations = _triangulated(key, motion, camera)
+        if (good := deviations < MAX_POINT_DEVIATION).sum() >= MIN_POINTS:
+            yield from weighed(Anchor("odometry", points[good]), step, alone=True)
+            return
+        # With the odometry's turn taken out first, only a small one is left to find.
+        turned = (_rays(key.pixels, camera) * key.depth[:, None]) @ motion[:3, :3].T
+        seen = rigid_motion(camera.project(turned), key.now, turned[:, 2], key.error, camera)
+        if seen is None:
+            return
+        true_way, seen_way = (float(np.linalg.norm(way)) for way in (motion[:3, 3], seen.shift))
+        angle = math.acos(
+            np.clip(motion[:3, 3] @ seen.shift / (true_way * seen_way + 1e-12), -1, 1)
+        )
+        z = seen.moved(turned)[:, 2].clip(1e-3)
+        ratio = (
+            np.median(z / at(step.frame.prediction.depth, key.now / 2))
+            * true_way
+            / (seen_way + 1e-9)
+        )
+        unsure = (
+            TRAVEL_DEVIATION,
+            PER_RADIAN * math.tan(min(angle, 1.5)),
+            seen.advance_deviation / (seen_way + 1e-9),
+        )
+        yield Reading(
+            "odometry", math.log(ratio), math.hypot(*unsure) / seen.rigid_share, alone=True
+        )
