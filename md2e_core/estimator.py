@@ -2,23 +2,28 @@
 
 import math
 import threading
+from functools import partial
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from md2e_core.backends.engines import Engines
+from md2e_core.backends.engines import Engines, Slot
 from md2e_core.backends.protocol import Prediction
 from md2e_core.camera import Camera
 from md2e_core.errors import BackendError, InputError
 from md2e_core.frame import DepthFrame
 from md2e_core.model.folder import ModelFolder, ModelPath
-from md2e_core.picture.blank import blankness
+from md2e_core.notes import Note
 from md2e_core.picture.files import check_size
+from md2e_core.picture.framing import disown, placed, predict_fitted, squash, with_maps
 from md2e_core.picture.rectify import rectify
-from md2e_core.picture.resize import network_shape
+from md2e_core.picture.resize import Shape, network_shape
+from md2e_core.picture.scene import Box, find_scene, rectified_scene
 from md2e_core.picture.upright import turned
 from md2e_core.system.strict import Strict
+
+THIN_BORDER = 0.93  # A scene that takes more of the picture is run as it is, and with no note.
 
 
 class ModelSettings(Strict):
@@ -35,6 +40,21 @@ class ModelSettings(Strict):
         0, ge=0, le=1024, description="CPU threads for the network; 0 for one a core."
     )
     setting: str = Field("default", description="The network's input size: default or fast.")
+
+
+class Claim:
+    """One camera's hold on its engine, however many other cameras share the estimator.
+
+    It also keeps a hand that passes over the lens from asking for an engine at every width.
+    """
+
+    def __init__(self) -> None:
+        self.slot: Slot | None = None
+        self._first: dict[Shape, Shape] = {}
+
+    def shape(self, whole: Shape, wanted: Shape) -> Shape:
+        """The nearer to `wanted` of the whole picture's input shape and its first scene's."""
+        return min(self._first.setdefault(whole, wanted), whole, key=partial(squash, wanted))
 
 
 class DepthEstimator:
@@ -64,7 +84,11 @@ class DepthEstimator:
         self._lock = threading.Lock()
 
     def __call__(
-        self, rgb: np.ndarray, camera: Camera | None = None, rotation: int = 0
+        self,
+        rgb: np.ndarray,
+        camera: Camera | None = None,
+        rotation: int = 0,
+        claim: Claim | None = None,
     ) -> DepthFrame:
         """`rgb` is uint8 (H, W, 3). A `camera` with distortion has the picture rectified.
 
@@ -77,27 +101,54 @@ class DepthEstimator:
             raise InputError(f"expected a uint8 RGB array (H, W, 3), not {rgb.dtype} {rgb.shape}")
         height, width = rgb.shape[:2]
         check_size(width, height)
-        rgb, unseen = np.ascontiguousarray(rgb), None
+        rgb = np.ascontiguousarray(rgb)
+        scene = find_scene(rgb)
+        unseen = scene.unseen
         if camera is not None:
-            rgb, camera, unseen = rectify(rgb, camera.fitted(width, height))
-        prediction = self._predict(turned(rgb, rotation))
-        prediction = Prediction._make(
-            turned(part, -rotation) if isinstance(part, np.ndarray) else part for part in prediction
-        )
+            lens = camera.fitted(width, height)
+            rgb, camera, outside = rectify(rgb, lens)
+            if outside is not None:
+                scene = rectified_scene(scene, lens)
+                unseen = outside if scene.unseen is None else outside | scene.unseen
+        claim = claim or Claim()
+        box = scene.box if rgb[scene.box].size < THIN_BORDER * rgb.size else None
+        prediction = self._predict(rgb, box, rotation, claim, bool(scene.problem))
+        if scene.unseen is not None:
+            disown(prediction, scene.unseen)
         if not self.model.spec.finds_ground:
             prediction.ground[:] = np.nan
         camera = camera or Camera.from_relative_focal(width, height, prediction.focal)
-        return DepthFrame(rgb, camera, prediction, blankness(rgb), unseen, rotation % 360)
+        frame = DepthFrame(rgb, camera, prediction, scene.problem, unseen, rotation % 360)
+        text = f"{1 - scene.share:.0%} of the picture is a border or is covered, and has no depth"
+        return frame.noted(Note("scene", text)) if scene.share < THIN_BORDER else frame
 
-    def _predict(self, rgb: np.ndarray) -> Prediction:
+    def _predict(
+        self, rgb: np.ndarray, box: Box | None, rotation: int, claim: Claim, blank: bool
+    ) -> Prediction:
+        """Maps of the whole picture, in its own orientation, from the part in `box` if given."""
+        cells = network_shape(rgb.shape[:2], self._tokens)
+        whole = cells[::-1] if rotation % 180 else cells
+        upright = turned(rgb[box] if box else rgb, rotation)
+        wanted = network_shape(upright.shape[:2], self._tokens)
+        shape = wanted if blank else claim.shape(whole, wanted)
+        run = partial(self._run, shape, claim)
+        prediction = predict_fitted(run, upright, shape) if box else run(upright)
+        prediction = with_maps(prediction, lambda values: turned(values, -rotation))
+        if not box:
+            return prediction
+        stride = self.model.spec.architecture.output_stride
+        return placed(prediction, box, rgb.shape[:2], (cells[0] // stride, cells[1] // stride))
+
+    def _run(self, shape: Shape, claim: Claim, rgb: np.ndarray) -> Prediction:
+        slot = claim.slot = self._engines.slot(shape)
+        engine, target = self._engines.load(slot, shape)
         with self._lock:
-            engine, target = self._engines.get(network_shape(rgb.shape[:2], self._tokens))
             self.backend, self.precision = target.backend, target.precision
             try:
                 prediction = engine(rgb)
                 if not math.isfinite(prediction.depth.sum() + prediction.focal):
                     raise BackendError("its output is not finite")
             except (BackendError, RuntimeError) as error:
-                self._engines.unload()  # The next picture loads it afresh.
+                slot.loaded = None  # The next picture loads it afresh.
                 raise BackendError(f"{target} failed: {error}") from error
         return prediction

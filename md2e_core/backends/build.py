@@ -3,6 +3,7 @@
 Its memory is so returned, and a builder that crashes does not take the caller with it.
 """
 
+import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -71,3 +72,6 @@ if __name__ == "__main__":
         build(ModelFolder(model), Target(backend, precision, (int(height), int(width))))
     except Md2eError as error:
         sys.exit(str(error))
+    except OSError as error:
+        print(error.strerror or error, file=sys.stderr)
+        sys.exit(os.EX_IOERR)

@@ -2,10 +2,14 @@
 
 import logging
 import os
+import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from md2e_core.backends import cpu, self_check, tensorrt
 from md2e_core.backends.cache import Entry
@@ -17,9 +21,14 @@ from md2e_core.picture.resize import Shape
 from md2e_core.system.files import cache_folder
 
 COMPILED = {"cpu": cpu, "tensorrt": tensorrt}
-LOADED_SHAPES = 3
+RECENT_SHAPES = 4  # Kept loaded though no camera holds them.
 IDLE_AFTER = 10.0  # Seconds.
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300.0  # Seconds before a failed engine is tried again.
 log = logging.getLogger("md2e")
+
+
+class CacheError(BackendError):
+    """An engine cannot be stored, which no other precision would mend."""
 
 
 def entry_for(folder: ModelFolder, target: Target) -> Entry:
@@ -31,7 +40,24 @@ def load_compiled(backend: str, file: Path, threads: int | None) -> Engine:
     return cpu.CpuEngine(file, threads) if backend == "cpu" else tensorrt.TensorRtEngine(file)
 
 
+class Slot:
+    """One shape's engine, which stays loaded for as long as anything refers to this."""
+
+    def __init__(self) -> None:
+        self.loading = threading.Lock()
+        self.loaded: tuple[Engine, Target] | None = None
+        self.used = 0.0
+
+
+class _Failure(NamedTuple):
+    text: str
+    pause: float
+    until: float
+
+
 class Engines:
+    """Safe between threads. Building one engine holds up no other."""
+
     def __init__(
         self, folder: ModelFolder, backend: str, precision: str, threads: int | None
     ) -> None:
@@ -39,27 +65,46 @@ class Engines:
         self.candidates = candidates(backend, precision)
         if self.candidates[0][0] in COMPILED:
             cache_folder()  # If it cannot be made, say so now and not at the first picture.
-        self._loaded: dict[Shape, tuple[Engine, Target]] = {}
-        self._used: dict[Shape, float] = {}
+        self._lock = threading.Lock()
+        self._slots = WeakValueDictionary[Shape, Slot]()
+        self._recent: list[Slot] = []
+        self._failures: dict[Shape, _Failure] = {}
 
-    def get(self, shape: Shape) -> tuple[Engine, Target]:
-        if shape not in self._loaded:
-            # Each takes about 130 MB, so keep only those that another camera is still using.
-            newest = sorted(self._loaded, key=self._used.__getitem__)[1 - LOADED_SHAPES :]
-            recent = [old for old in newest if self._used[old] > time.monotonic() - IDLE_AFTER]
-            self._loaded = {old: self._loaded[old] for old in recent}
-            self._loaded[shape] = self._first_that_works(shape)
-        self._used[shape] = time.monotonic()
-        return self._loaded[shape]
+    def slot(self, shape: Shape) -> Slot:
+        with self._lock:
+            slot, now = self._slots.setdefault(shape, Slot()), time.monotonic()
+            others = [
+                old
+                for old in self._recent
+                # Each takes about 130 MB, so the idle ones go before another comes.
+                if old is not slot and (slot.loaded or old.used > now - IDLE_AFTER)
+            ]
+            slot.used, self._recent = now, [*others[1 - RECENT_SHAPES :], slot]
+        return slot
 
-    def unload(self) -> None:
-        self._loaded.clear()
+    def load(self, slot: Slot, shape: Shape) -> tuple[Engine, Target]:
+        with slot.loading:
+            if (loaded := slot.loaded) is None:
+                failure = self._failures.get(shape)
+                if failure and time.monotonic() < failure.until:
+                    raise BackendError(failure.text)
+                try:
+                    loaded = slot.loaded = self._first_that_works(shape)
+                except BackendError as error:
+                    pause = min(4 * failure.pause, LONGEST_PAUSE) if failure else FIRST_PAUSE
+                    text = f"{error}; it is tried again after {pause:.0f} s"
+                    self._failures[shape] = _Failure(text, pause, time.monotonic() + pause)
+                    raise
+                self._failures.pop(shape, None)
+            return loaded
 
     def _first_that_works(self, shape: Shape) -> tuple[Engine, Target]:
         for backend, precision in self.candidates:
             target = Target(backend, precision, shape)
             try:
                 engine = self._torch(target) if backend == "torch" else self._compiled(target)
+            except CacheError:
+                raise
             except (BackendError, RuntimeError, ImportError) as error:
                 fault = f"{target} is not usable: {error}"
                 if (backend, precision) != self.candidates[-1]:
@@ -79,24 +124,37 @@ class Engines:
         return load_engine(self.folder, target.shape, target.precision, self.threads)
 
     def _compiled(self, target: Target) -> Engine:
-        entry = entry_for(self.folder, target)
-        if not entry.ready() and not entry.rejection():
-            log.info("building and checking %s, once", target)
-            arguments = [self.folder.path, target.backend, target.precision, *target.shape]
-            child = subprocess.run(
-                [sys.executable, "-m", "md2e_core.backends.build", *map(str, arguments)],
-                env=os.environ
-                | {
-                    "PYTHONPATH": os.pathsep.join(
-                        [str(Path(__file__).parents[2]), *filter(None, sys.path)]
-                    )
-                },
-                capture_output=True,
-                text=True,
-            )
-            if child.returncode:
-                last_line = child.stderr.strip().rpartition("\n")[2]
-                raise BackendError(f"its builder ended with status {child.returncode}: {last_line}")
-        if reason := entry.rejection():
-            raise BackendError(reason)
-        return load_compiled(target.backend, entry.file, self.threads)
+        try:
+            entry = entry_for(self.folder, target)
+            if not entry.ready() and not entry.rejection():
+                self._build(target, entry)
+            if reason := entry.rejection():
+                raise BackendError(f"{reason} (delete {entry.folder} to try it again)")
+            return load_compiled(target.backend, entry.file, self.threads)
+        except OSError as error:
+            raise CacheError(
+                f"the cache {cache_folder()} cannot be used ({error.strerror or error}): "
+                "make room, or set MD2E_CACHE"
+            ) from error
+
+    def _build(self, target: Target, entry: Entry) -> None:
+        log.info("building and checking %s, once", target)
+        arguments = [self.folder.path, target.backend, target.precision, *target.shape]
+        path = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+        child = subprocess.run(
+            [sys.executable, "-m", "md2e_core.backends.build", *map(str, arguments)],
+            env=os.environ | {"PYTHONPATH": path},
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        last_line = child.stderr.strip().rpartition("\n")[2]
+        if child.returncode == os.EX_IOERR:
+            raise OSError(last_line)
+        if child.returncode:
+            fault = f"its builder ended with status {child.returncode}: {last_line}"
+            # A crash would come again, after as many minutes. A kill says nothing of the engine.
+            if -child.returncode not in (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL):
+                raise BackendError(fault)
+            with entry.lock():
+                entry.reject(fault)
