@@ -28,7 +28,7 @@ class DepthFrame:
     camera: Camera  # Given, else estimated; never distorted.
     prediction: Prediction
     problem: str | None = None  # Why nothing in this frame can be trusted.
-    unseen: np.ndarray | None = None  # Boolean (H, W): filled in by rectification.
+    unseen: np.ndarray | None = None  # Boolean (H, W): filled in, or showing no scene.
     rotation: int = 0  # Degrees clockwise by which the network saw the picture turned.
     remarks: tuple[Note, ...] = ()  # Notes from outside the picture.
 

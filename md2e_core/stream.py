@@ -9,7 +9,7 @@ import numpy as np
 
 from md2e_core.camera import Camera
 from md2e_core.errors import InputError
-from md2e_core.estimator import DepthEstimator
+from md2e_core.estimator import Claim, DepthEstimator
 from md2e_core.frame import DepthFrame
 from md2e_core.notes import Note
 from md2e_core.picture.upright import upright_turn
@@ -34,7 +34,7 @@ class DepthStream:
     def __init__(self, estimator: DepthEstimator, **settings: object) -> None:
         self.estimator = estimator
         self.settings = StreamSettings.checked(settings)
-        self._rotation = 0
+        self._rotation, self._claim = 0, Claim()
         self.reset()
 
     def reset(self) -> None:
@@ -70,7 +70,7 @@ class DepthStream:
         """`stamp` is in seconds. `anchor_points`, (N, 3) metres, and `up` are optical-frame."""
         if anchor_points is not None:
             anchors = [*anchors, Anchor("anchor_points", anchor_points)]
-        frame = self.estimator(rgb, camera, self._upright(up))
+        frame = self.estimator(rgb, camera, self._upright(up), self._claim)
         if frame.problem:
             self.reset()
             return frame

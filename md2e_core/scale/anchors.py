@@ -7,6 +7,7 @@ import numpy as np
 
 from md2e_core.frame import DepthFrame
 from md2e_core.outputs.masking import MAYBE_SKY
+from md2e_core.picture.framing import NO_SCENE
 from md2e_core.scale.correction import OUTLIER, fit
 from md2e_core.scale.evidence import Anchor, AnchorStatus, Reading, Shape, Step
 
@@ -33,7 +34,8 @@ def _places(frame: DepthFrame, shares: np.ndarray) -> np.ndarray:
     """(N, 2) rows and columns in 0..1, with log depth added; NaN in the sky."""
     prediction = frame.prediction
     cells = tuple((shares * prediction.depth.shape).astype(int).T)
-    depth = np.where(prediction.sky[cells] > MAYBE_SKY, np.nan, prediction.depth[cells])
+    empty = (prediction.sky[cells] > MAYBE_SKY) | (prediction.error[cells] >= NO_SCENE)
+    depth = np.where(empty, np.nan, prediction.depth[cells])
     return np.column_stack([shares, np.log(depth)])
 
 
