@@ -52,6 +52,11 @@ class Rig:
             5,
         )
 
+    def publish(self, topic: str, message: Any) -> None:
+        if topic not in self.publishers:
+            self.publishers[topic] = self.node.create_publisher(type(message), topic, 5)
+        self.publishers[topic].publish(message)
+
     def feed(
         self, frames: Iterator[dict[str, Any]], rate: float, seconds: float
     ) -> tuple[float, float, float]:
@@ -61,10 +66,8 @@ class Rig:
             time.sleep(max(0, start + tick / rate - time.monotonic()))
             stamp = self.node.get_clock().now().to_msg()
             for topic, message in messages.items():
-                if topic not in self.publishers:
-                    self.publishers[topic] = self.node.create_publisher(type(message), topic, 5)
                 message.header.stamp = stamp
-                self.publishers[topic].publish(message)
+                self.publish(topic, message)
         time.sleep(max(0, start + seconds - time.monotonic()))
         if self.process.poll() is not None:
             sys.exit("the node has died")

@@ -3,6 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
+import numpy as np
 import sensor_msgs.msg
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
@@ -17,7 +18,8 @@ from md2e_core.messages.outputs import TOPICS, Outputs
 from md2e_core.messages.pipeline import CameraPipeline, refusal
 from md2e_core.outputs.clouds import CloudSettings
 from md2e_ros.conversion import to_message
-from md2e_ros.health import ERROR, Health
+from md2e_ros.health import ERROR, WARN, Health, status_name
+from md2e_ros.loss import Loss
 from md2e_ros.parameters import Parameters
 from md2e_ros.settings import InputSettings
 from md2e_ros.subscription import FollowingSubscription
@@ -49,9 +51,7 @@ class CameraChannel:
         self.active = False
         self._node = node
         self._parameters = parameters.of_camera(name)
-        self._health = Health(
-            f"{node.get_fully_qualified_name().lstrip('/')}: {name or 'camera'}", node.get_logger()
-        )
+        self._health, self._loss = Health(status_name(node, name), node.get_logger()), Loss()
         self._inference = NewestWorker(self._infer, self._failed)
         self._publishing = NewestWorker(self._publish, self._failed)
 
@@ -82,32 +82,39 @@ class CameraChannel:
         )
         self.subscriptions = [
             self._image,
-            FollowingSubscription(node, CameraInfo, info, self._on_info),
+            FollowingSubscription(node, CameraInfo, info, self._on_info, QUEUE, latched=True),
         ]
         self._topics: dict[str, object] = {"image_topic": image, "camera_info_topic": info}
         self._health.values = self._topics
 
     def _on_info(self, info: CameraInfo) -> None:
         self._pipeline.info = info
+        self._loss.announced(stamp_seconds(info))
 
     def _on_image(self, image: Any) -> None:
-        self._health.arrived(stamp_seconds(image))
+        self._health.arrived()
+        self._loss.arrived(stamp_seconds(image))
         if self._wanted():
             self._inference.offer(image)
 
-    def _wanted(self) -> list[str]:
+    def _wanted(self, matched: bool = True) -> list[str]:
+        """Topics with subscribers that are `matched`, or else that the graph knows of."""
         clearing = self._parameters[CloudSettings].clearing
         return [
             topic
             for topic, publisher in self._publishers.items()
             if self.active
-            and publisher.get_subscription_count()
+            and (
+                publisher.get_subscription_count()
+                if matched
+                else self._node.count_subscribers(publisher.topic_name)
+            )
             and (clearing or topic != "clearing_points")
         ]
 
     def _infer(self, image: Any) -> None:
         started = time.monotonic()
-        outputs, frame_id, figures = self._pipeline(image, self._parameters)
+        outputs, frame_id, figures, _ = self._pipeline(image, self._parameters)
         header = Header(stamp=image.header.stamp, frame_id=frame_id)
         self._publishing.offer(_Result(outputs, header, started))
         self._health.values = self._topics | figures
@@ -115,11 +122,14 @@ class CameraChannel:
             self._health.fault(note.kind, note)
 
     def _publish(self, result: _Result) -> None:
-        for topic in self._wanted():
+        if not (topics := self._wanted()):
+            return
+        for topic in topics:
             kind, fields = TOPICS[topic]
             self._publishers[topic].publish(to_message(kind, result.header, fields(result.outputs)))
         delay = self._node.get_clock().now().nanoseconds / 1e9 - stamp_seconds(result)
-        self._health.published(delay, time.monotonic() - result.started)
+        known = not np.isnan(result.outputs.masked[::8, ::8]).all()
+        self._health.published(delay, time.monotonic() - result.started, known)
 
     def _failed(self, error: Exception) -> None:
         if isinstance(error, InputError):
@@ -132,12 +142,15 @@ class CameraChannel:
             )
 
     def status(self) -> DiagnosticStatus:
-        health, image = self._health, self._image
-        if self.active and time.monotonic() - health.last_image > SILENT_AFTER:
-            health.fault(
-                "silent", f"no image arrives on {image.topic}: {self._why_silent()}", ERROR
-            )
-        loss = health.lost_share() if image.best_effort else 0.0
+        health, image, now = self._health, self._image, time.monotonic()
+        present = []
+        if not self.active:
+            present = [(WARN, "inactive")]
+        elif now - health.last_image > max(SILENT_AFTER, health.patience):
+            present = [(ERROR, f"no image arrives on {image.topic}: {self._why_silent()}")]
+        elif self._wanted(matched=False) and now - health.last_depth > health.patience:
+            present = [(ERROR, f"no fresh depth leaves the node: {self._why_stalled(now)}")]
+        loss = self._loss.share() if image.best_effort else 0.0
         if loss > MAX_LOSS:
             names = ", ".join(info.node_name for info in image.publishers)
             health.fault(
@@ -151,9 +164,22 @@ class CameraChannel:
             "reliability": "best_effort" if image.best_effort else "reliable",
         }
         return health.status(
-            "running" if self._wanted() else "idle: nothing listens" if self.active else "inactive",
-            values,
+            present, "running" if self._wanted() else "idle: nothing listens", values
         )
+
+    def _why_stalled(self, now: float) -> str:
+        health = self._health
+        if not self._wanted():
+            return "its subscribers are not connected yet, or their QoS does not match"
+        if now - self._inference.busy_since > health.patience:
+            return "an engine is being built or loaded, or the network is too slow"
+        if now - self._publishing.busy_since > health.patience:
+            return "publishing is held up, as by a reliable subscriber that does not keep up"
+        if now - health.last_image > health.patience:
+            return f"the images on {self._image.topic} have stopped"
+        if now - health.last_output < health.patience:
+            return "all of it is unknown"
+        return "images arrive, and none has come through"
 
     def _why_silent(self) -> str:
         if self._image.publishers:

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -15,7 +15,9 @@ from rclpy.signals import SignalHandlerOptions
 
 from md2e_core import DepthEstimator, Md2eError
 from md2e_core.estimator import ModelSettings
+from md2e_core.system.memory import return_free_memory
 from md2e_ros.camera_channel import CameraChannel
+from md2e_ros.health import WARN, status_name
 from md2e_ros.parameters import Parameters
 from md2e_ros.settings import AnchorSettings, InputSettings, StartSettings
 from md2e_ros.surroundings import Surroundings
@@ -52,7 +54,7 @@ class DepthNode(LifecycleNode):
         try:
             estimator = DepthEstimator(**self.settings[ModelSettings].model_dump())
             self._surroundings = Surroundings(self, self.settings[AnchorSettings])
-            for name in dict.fromkeys(self.settings[InputSettings].cameras or ("",)):
+            for name in self._camera_names():
                 self.channels.append(
                     CameraChannel(self, name, self.settings, estimator, self._surroundings)
                 )
@@ -62,6 +64,9 @@ class DepthNode(LifecycleNode):
             return FAILURE
         self.settings.configured = True
         return SUCCESS
+
+    def _camera_names(self) -> list[str]:
+        return list(dict.fromkeys(self.settings[InputSettings].cameras or ("",)))
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._set_active(True)
@@ -80,6 +85,7 @@ class DepthNode(LifecycleNode):
         if self._surroundings:
             self._surroundings.close()
         self._surroundings, self.settings.configured = None, False
+        return_free_memory()
         return SUCCESS
 
     on_cleanup = on_shutdown = on_error = release
@@ -90,10 +96,13 @@ class DepthNode(LifecycleNode):
                 subscription.follow()
 
     def _diagnose(self) -> None:
-        if self.channels:
-            report = DiagnosticArray(status=[channel.status() for channel in self.channels])
-            report.header.stamp = self.get_clock().now().to_msg()
-            self._diagnostics.publish(report)
+        statuses = [channel.status() for channel in self.channels] or [
+            DiagnosticStatus(name=status_name(self, name), level=WARN, message="unconfigured")
+            for name in self._camera_names()
+        ]
+        report = DiagnosticArray(status=statuses)
+        report.header.stamp = self.get_clock().now().to_msg()
+        self._diagnostics.publish(report)
 
 
 def _spin(node: DepthNode, stops: list[int]) -> None:

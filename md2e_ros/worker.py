@@ -1,6 +1,8 @@
 """A thread that works on the newest item only, so that delay cannot build up."""
 
+import math
 import threading
+import time
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -9,7 +11,7 @@ T = TypeVar("T")
 
 class NewestWorker(Generic[T]):
     def __init__(self, work: Callable[[T], None], on_error: Callable[[Exception], None]) -> None:
-        self.dropped = 0
+        self.dropped, self.busy_since = 0, math.inf
         self._work, self._on_error = work, on_error
         self._waiting: T | None = None
         self._open = True
@@ -37,7 +39,9 @@ class NewestWorker(Generic[T]):
                 item, self._waiting = self._waiting, None
                 if item is None or not self._open:
                     return
+            self.busy_since = time.monotonic()
             try:
                 self._work(item)
             except Exception as error:  # One bad frame must not blind the robot.
                 self._on_error(error)
+            self.busy_since = math.inf

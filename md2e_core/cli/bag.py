@@ -113,12 +113,12 @@ class _Converter:
             self.ranges.add(topic, message)
 
     def _converted(self, image: Any, time: int) -> Iterator[Addition]:
-        outputs, frame_id, _ = self.pipeline(image, self.settings)
+        outputs, frame_id, _, undistorted = self.pipeline(image, self.settings)
         self.notes.add(outputs.frame.notes)
         self.done += 1
         header = replace(image.header, frame_id=frame_id)
         # Once the lens is undone, no picture in the bag matches the depth.
-        colour = () if outputs.frame.unseen is None else self.if_rectified
+        colour = self.if_rectified if undistorted else ()
         for name in dict.fromkeys([*self.names, *colour]):
             kind, fields = TOPICS[name]
             yield self.added[name], kind, time, header, fields(outputs)

@@ -1,9 +1,10 @@
 """One camera's messages in, its outputs and notes out. The node and `md2e bag` both call this."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator
 from md2e_core.messages.camera_info import choose_camera, is_rectified
 from md2e_core.messages.images import decode_image, stamp_seconds
@@ -14,17 +15,20 @@ from md2e_core.messages.transforms import Lookup, transform_if_any
 from md2e_core.notes import Note
 from md2e_core.outputs.clouds import CloudSettings
 from md2e_core.outputs.masking import Masking
+from md2e_core.picture.bit_depth import BitDepth
 from md2e_core.scale.evidence import AnchorStatus, StreamSettings
 from md2e_core.stream import DepthStream, unused_note
 
 FALLBACK_FRAME = "camera_optical_frame"
 BODY_FRAME = "base_link"  # REP 105. It tells which way is up on a robot with no ground frame.
+BODY_LIKE = 0.5  # The upward part of z. A body frame has more, unless it is tilted by 60 degrees.
 
 
 class Result(NamedTuple):
     outputs: Outputs  # Its frame holds the notes.
     frame_id: str
     figures: dict[str, object]  # For diagnostics.
+    undistorted: bool  # If so, depth matches the outputs' colour and not the image.
 
 
 def refusal(topic: str, error: Exception) -> Note:
@@ -38,10 +42,14 @@ class CameraPipeline:
         self.info: Any = None  # The latest CameraInfo.
         self._stream, self._topic = DepthStream(estimator), image_topic
         self._ranges, self._lookup = ranges, lookup
+        self._bits, self._last_image = BitDepth(), cast(Any, None)
 
     def __call__(self, image: Any, settings: Settings) -> Result:
         """Raises an InputError if the image is refused."""
-        rgb, stamp, own = decode_image(image), stamp_seconds(image), settings[CameraSettings]
+        stamp, own = stamp_seconds(image), settings[CameraSettings]
+        if _repeats(image, self._last_image):
+            raise InputError("it repeats the last one, stamp and pixels: the camera is frozen")
+        rgb = decode_image(image, self._bits)
         rectified = {"needed": False, "done": True, "auto": is_rectified(self._topic)}
         camera, origin, notes = choose_camera(
             self.info if own.use_camera_info else None,
@@ -56,9 +64,18 @@ class CameraPipeline:
             notes.append(Note("frame", text))
         anchors, missing = self._ranges.around(stamp, frame_id, self._lookup, own.odom_frame)
 
+        up = self._up(frame_id, stamp, own)
+        if up is not None and up[2] > BODY_LIKE and "optical" not in frame_id.lower():
+            text = (
+                f"TF has the z of {frame_id} pointing up, so it is not an optical frame, unless "
+                "the camera faces the ceiling: set frame_id to one with z forward and y down"
+            )
+            up, notes = None, [*notes, Note("frame", text)]
+
         stream = self._stream
         stream.settings = settings[StreamSettings]
-        frame = stream.step(rgb, stamp, camera, anchors=anchors, up=self._up(frame_id, stamp, own))
+        frame = stream.step(rgb, stamp, camera, anchors=anchors, up=up)
+        self._last_image = image
         frame = frame.noted(*notes, *(unused_note(*item) for item in missing.items()))
 
         margin = stream.estimator.model.spec.relative_error
@@ -74,13 +91,20 @@ class CameraPipeline:
             "anchor_scale": stream.anchor_scale,
             "scale_error": frame.prediction.scale_error,
         }
-        return Result(outputs, frame_id, figures | _anchor_figures(missing | stream.anchor_status))
+        figures |= _anchor_figures(missing | stream.anchor_status)
+        return Result(outputs, frame_id, figures, bool(camera and not camera.is_pinhole))
 
     def _up(self, frame_id: str, stamp: float, own: CameraSettings) -> np.ndarray | None:
         for level in (own.ground_frame, BODY_FRAME, own.odom_frame):
             if (matrix := transform_if_any(self._lookup, level, frame_id, stamp)) is not None:
                 return matrix[2, :3]
         return None
+
+
+def _repeats(image: Any, last: Any) -> bool:
+    """With no stamp, a frozen camera cannot be told from a simulator's that stands still."""
+    same_time = last is not None and stamp_seconds(image) == stamp_seconds(last) != 0
+    return bool(same_time and np.array_equal(image.data, last.data))
 
 
 def _anchor_figures(statuses: dict[str, AnchorStatus]) -> dict[str, object]:

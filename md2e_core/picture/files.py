@@ -2,19 +2,26 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image, ImageOps
+from pillow_heif import register_heif_opener
 
 from md2e_core.errors import InputError
+from md2e_core.picture.bit_depth import BitDepth
 
 MAX_PIXELS = 8192 * 8192
 MAX_SIDE = 16384
 MIN_SIDE = 16
 MAX_ASPECT = 8
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"}
+PICTURE_SUFFIXES |= {".heic", ".heif", ".avif"}
+
+register_heif_opener(thumbnails=False, depth_images=False)
 
 
 def check_size(width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
@@ -29,35 +36,50 @@ def check_size(width: int, height: int, max_pixels: int = MAX_PIXELS) -> None:
         raise InputError(f"{width}x{height} is over the aspect ratio limit of {MAX_ASPECT}:1")
 
 
-def to_8_bits(values: np.ndarray) -> np.ndarray:
-    """uint16 to uint8. Sensors put 8 to 16 bits in such a word, and no header says how many."""
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(values.max()) < 1 << bits)
-    return (values >> (bits - 8)).astype(np.uint8)
-
-
-def read_picture(
-    source: Path | bytes, upright: bool = True, max_pixels: int = MAX_PIXELS
-) -> np.ndarray:
-    """uint8 (H, W, 3) RGB. The size is checked from the header, before any pixel is decoded."""
+@contextmanager
+def opened(source: Path | bytes) -> Iterator[Image.Image]:
+    """A picture whose header alone is read. What goes wrong with it becomes an InputError."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             image = Image.open(io.BytesIO(source) if isinstance(source, bytes) else source)
         with image:
-            check_size(*image.size, max_pixels)
-            if upright:
-                ImageOps.exif_transpose(image, in_place=True)
-            if image.mode == "F":
-                raise InputError("it holds floating-point values, not a photograph")
-            if image.mode.startswith("I"):
-                return cv2.cvtColor(
-                    to_8_bits(np.asarray(image).astype(np.uint16)), cv2.COLOR_GRAY2RGB
-                )
-            return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            yield image
     except Image.UnidentifiedImageError as error:
         raise InputError("it is not a picture in a known format") from error
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(str(error)) from error
+    except Exception as error:  # Each of Pillow's plug-ins has its own ways to fail.
+        raise InputError(str(error).strip() or "it is damaged") from error
+
+
+def read_pixels(
+    source: Path | bytes, upright: bool = True, max_pixels: int = MAX_PIXELS
+) -> np.ndarray:
+    """uint8 or uint16, grey (H, W) or RGB. The size is checked before any pixel is decoded."""
+    with opened(source) as image:
+        check_size(*image.size, max_pixels)
+        if image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B"):
+            # Pillow keeps only the high byte, which is nearly empty in a sensor's 10 bits.
+            data = np.frombuffer(source if isinstance(source, bytes) else source.read_bytes(), "u1")
+            flags = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+            bgr = cv2.imdecode(data, flags | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION))
+            if bgr is None:
+                raise InputError("it is damaged")
+            return bgr[..., ::-1]
+        if upright:
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "F":
+            raise InputError("it holds floating-point values, not a photograph")
+        if image.mode.startswith("I"):
+            return np.asarray(image).astype(np.uint16)
+        return np.asarray(image if image.mode in ("RGB", "L") else image.convert("RGB"))
+
+
+def read_picture(
+    source: Path | bytes, upright: bool = True, max_pixels: int = MAX_PIXELS
+) -> np.ndarray:
+    """uint8 (H, W, 3) RGB."""
+    pixels = BitDepth().to_8_bits(read_pixels(source, upright, max_pixels))
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
 
 def write_picture(path: Path, pixels: np.ndarray) -> None:
