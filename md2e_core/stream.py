@@ -9,7 +9,7 @@ import numpy as np
 
 from md2e_core.camera import Camera
 from md2e_core.errors import InputError
-from md2e_core.estimator import DepthEstimator
+from md2e_core.estimator import Claim, DepthEstimator
 from md2e_core.frame import DepthFrame
 from md2e_core.notes import Note
 from md2e_core.picture.mounted import checked_pose
@@ -36,7 +36,7 @@ class DepthStream:
     def __init__(self, estimator: DepthEstimator, **settings: object) -> None:
         self.estimator = estimator
         self.settings = StreamSettings.checked(settings)
-        self._rotation = 0
+        self._rotation, self._claim = 0, Claim()
         self.reset()
 
     def reset(self) -> None:
@@ -81,7 +81,7 @@ class DepthStream:
             up = (mount := checked_pose(mount, "mount"))[2, :3]
         if anchor_points is not None:
             anchors = [*anchors, Anchor("anchor_points", anchor_points)]
-        frame = self.estimator(rgb, camera, self._upright(up))
+        frame = self.estimator(rgb, camera, self._upright(up), self._claim)
         if mount is not None and mount[2, 3] < MIN_HEIGHT:
             text = (
                 f"the mount is not used, as it puts the camera {mount[2, 3]:.2f} m above the floor"
