@@ -3,19 +3,24 @@
 Its memory is so returned, and a builder that crashes does not take the caller with it.
 """
 
+import ast
+import logging
 import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from safetensors.numpy import save_file
 
-from md2e_core.backends import cpu, self_check
-from md2e_core.backends.engines import COMPILED, entry_for, load_compiled
+from md2e_core.backends import cpu, self_check, tensorrt
+from md2e_core.backends.compiled import COMPILED, entry_for, load
 from md2e_core.backends.graph import network_graph
 from md2e_core.backends.half import to_half
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.quantise import quantise
+from md2e_core.backends.resize_graphs import enlarge_graph, shrink_graph
+from md2e_core.backends.tensorrt_engine import TensorRtEngine
 from md2e_core.errors import Md2eError
 from md2e_core.model.folder import CALIBRATION, GRAPH, ModelFolder
 from md2e_core.picture.resize import Shape
@@ -47,31 +52,54 @@ def _reference(folder: ModelFolder, shape: Shape) -> tuple[np.ndarray, Predictio
     return image, exact
 
 
+def _network(folder: ModelFolder, target: Target, trial: Path) -> None:
+    graph = graph_bytes(folder, target.shape, target.precision)
+    trial.write_bytes(COMPILED[target.backend].build(graph))
+    del graph  # A large model's takes a gigabyte, which a Jetson's check needs.
+    image, expected = _reference(folder, target.shape)
+    self_check.check(load(folder, target, file=trial), image, expected, target.precision)
+
+
+def _resizes(folder: ModelFolder, target: Target, trial: Path) -> None:
+    assert target.picture
+    stride = folder.spec.architecture.output_stride
+    graphs = {
+        "shrink": shrink_graph(target.picture, target.shape),
+        "enlarge": enlarge_graph(
+            (target.shape[0] // stride, target.shape[1] // stride), target.picture
+        ),
+    }
+    plans = {name: tensorrt.build(graph.serialize()) for name, graph in graphs.items()}
+    save_file({name: np.frombuffer(plan, np.uint8) for name, plan in plans.items()}, trial)
+    engine = TensorRtEngine(entry_for(folder, target._replace(picture=None)).file, lambda _: None)
+    rgb = self_check.check_picture(target.picture)
+    # The two shrunk pictures differ by their rounding, which FP16's tolerance allows for.
+    self_check.compare(engine.with_resizes(trial)(rgb), engine(rgb), "fp16")
+
+
 def build(folder: ModelFolder, target: Target) -> None:
     entry = entry_for(folder, target)
     with entry.lock(), TemporaryDirectory() as scratch:
         if entry.ready() or entry.rejection():
             return
-        engine = COMPILED[target.backend].build(graph_bytes(folder, target.shape, target.precision))
-        (trial := Path(scratch) / "engine").write_bytes(engine)
+        trial = Path(scratch) / "engine"
         try:
-            image, expected = _reference(folder, target.shape)
-            doubled = image.repeat(2, 0).repeat(2, 1)  # So that the engine's own resize is checked.
-            self_check.compare(
-                load_compiled(target.backend, trial, None)(doubled), expected, target.precision
-            )
+            (_resizes if target.picture else _network)(folder, target, trial)
         except self_check.SelfCheckError as error:
             entry.reject(str(error))
         else:
-            entry.store(engine)
+            entry.store(trial.read_bytes())
 
 
 if __name__ == "__main__":
-    model, backend, precision, height, width = sys.argv[1:]
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("md2e").setLevel(logging.DEBUG)
     try:
-        build(ModelFolder(model), Target(backend, precision, (int(height), int(width))))
+        build(ModelFolder(sys.argv[1]), Target(*ast.literal_eval(sys.argv[2])))
     except Md2eError as error:
         sys.exit(str(error))
     except OSError as error:
-        print(error.strerror or error, file=sys.stderr)
+        if error.errno is None:  # Such as a library that cannot be loaded.
+            raise
+        print(error.strerror, file=sys.stderr)
         sys.exit(os.EX_IOERR)

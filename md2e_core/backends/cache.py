@@ -4,31 +4,37 @@ import hashlib
 import os
 import shutil
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock
 
+from md2e_core.backends.source_digest import source_digest
 from md2e_core.system.files import atomic, cache_folder, sha256
 
 MAX_ENTRIES = 32  # Each model, aspect ratio and upgrade adds one, of 30 MB or more.
 
 
-@cache
-def _builders() -> list[str]:
-    """An upgrade that builds engines differently must not find the old ones."""
-    here = Path(__file__).parent
-    return [
-        sha256(file) for file in (*sorted(here.glob("*.py")), here.parent / "picture/resize.py")
-    ]
+def _folders() -> list[Path]:
+    return [each for each in (cache_folder() / "engines").glob("[!.]*") if each.is_dir()]
+
+
+def _rejection_name() -> str:
+    """A change to any backend's code may have mended a failure."""
+    return f"rejected-{source_digest(*sorted(Path(__file__).parent.glob('*.py')))[:20]}"
+
+
+def forget_rejections() -> None:
+    for folder in _folders():
+        for note in folder.glob("rejected-*"):
+            note.unlink(missing_ok=True)
 
 
 class Entry:
     def __init__(self, label: str, *key: object) -> None:
-        digest = hashlib.sha256(repr((key, _builders())).encode()).hexdigest()
+        digest = hashlib.sha256(repr(key).encode()).hexdigest()
         self.folder = cache_folder() / "engines" / f"{label}-{digest[:20]}"
         self.folder.parent.mkdir(exist_ok=True)
-        self.file = self.folder / "engine"
+        self.file, self.log = self.folder / "engine", self.folder / "log"
 
     def lock(self) -> BaseFileLock:
         """Held while building. The system frees it when its holder dies."""
@@ -41,15 +47,15 @@ class Entry:
         return self.file.is_file() and (self.folder / sha256(self.file)).exists()
 
     def rejection(self) -> str | None:
-        """Why this engine failed its self-check, if it did."""
-        note = self.folder / "rejected"
-        return note.read_text() if note.exists() else None
+        """Why this engine could not be built or failed its self-check, if so."""
+        notes = list(self.folder.glob("rejected-*"))
+        return next((note.read_text() for note in notes if note.name == _rejection_name()), None)
 
     def store(self, engine: bytes) -> None:
         self._write({self.file.name: engine, hashlib.sha256(engine).hexdigest(): b""})
 
     def reject(self, reason: str) -> None:
-        self._write({"rejected": reason.encode()})
+        self._write({_rejection_name(): reason.encode()})
 
     def _write(self, files: dict[str, bytes]) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -62,10 +68,9 @@ class Entry:
     def _prune(self) -> None:
         """Delete the entries that have gone unused the longest."""
         used = {}
-        for entry in self.folder.parent.glob("[!.]*"):
+        for entry in _folders():
             with suppress(FileNotFoundError):  # Another builder may be pruning too.
-                if entry.is_dir():
-                    used[entry] = entry.stat().st_mtime
+                used[entry] = entry.stat().st_mtime
         used.pop(self.folder, None)  # Not by its date: a robot's clock may have gone back.
         for old in sorted(used, key=used.__getitem__)[: 1 - MAX_ENTRIES]:
             shutil.rmtree(old, ignore_errors=True)

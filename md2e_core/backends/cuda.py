@@ -1,15 +1,19 @@
 """Pinned buffers, a stream and a CUDA graph, on cuda-bindings."""
 
 import ctypes
+import logging
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from cuda.bindings import driver
 
 from md2e_core.errors import BackendError
+
+log = logging.getLogger("md2e")
 
 
 def call(function: Callable[..., Any], *arguments: object) -> Any:
@@ -26,7 +30,7 @@ def _release(context: object, owned: list[tuple[Callable[..., Any], object]]) ->
 
 
 class Replay:
-    """Upload, device work and download, recorded once and replayed with one launch."""
+    """Upload, device work and download, replayed with one launch if CUDA can record them."""
 
     def __init__(self) -> None:
         call(driver.cuInit, 0)
@@ -60,38 +64,34 @@ class Replay:
 
     def record(self, upload: str, work: Callable[[int], None], download: Sequence[str]) -> None:
         """`work` enqueues on the stream whose handle it is given."""
+        stream, host, device = self._stream, self.host, self.device  # No cycle through self.
+        to_device, to_host = driver.cuMemcpyHtoDAsync, driver.cuMemcpyDtoHAsync
 
         def enqueue() -> None:
-            source = self.host[upload]
-            call(
-                driver.cuMemcpyHtoDAsync,
-                self.device[upload],
-                source.ctypes.data,
-                source.nbytes,
-                self._stream,
-            )
-            work(int(self._stream))
+            source = host[upload]
+            call(to_device, device[upload], source.ctypes.data, source.nbytes, stream)
+            work(int(stream))
             for name in download:
-                target = self.host[name]
-                call(
-                    driver.cuMemcpyDtoHAsync,
-                    target.ctypes.data,
-                    self.device[name],
-                    target.nbytes,
-                    self._stream,
-                )
+                call(to_host, host[name].ctypes.data, device[name], host[name].nbytes, stream)
 
-        enqueue()  # TensorRT does one-time work on its first run, which cannot be captured.
-        call(driver.cuStreamSynchronize, self._stream)
+        self._launch: Callable[[], object] = enqueue
+        self()  # TensorRT does one-time work on its first run, which cannot be captured.
+        try:
+            self._launch = partial(call, driver.cuGraphLaunch, self._captured(enqueue), stream)
+        except BackendError as error:
+            log.warning("running without a CUDA graph, which is a little slower: %s", error)
+        self()  # So that a fault shows while there is still something to fall back on.
+
+    def _captured(self, enqueue: Callable[[], None]) -> object:
         mode = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
         call(driver.cuStreamBeginCapture, self._stream, mode)
         try:
             enqueue()
-        finally:
+        finally:  # Even a capture that has failed must be ended, or the stream takes no work.
             graph = self._own(driver.cuGraphDestroy, driver.cuStreamEndCapture, self._stream)
-        self._graph = self._own(driver.cuGraphExecDestroy, driver.cuGraphInstantiate, graph, 0)
+        return self._own(driver.cuGraphExecDestroy, driver.cuGraphInstantiate, graph, 0)
 
     def __call__(self) -> None:
         call(driver.cuCtxSetCurrent, self._context)  # The caller may be another thread.
-        call(driver.cuGraphLaunch, self._graph, self._stream)
+        self._launch()
         call(driver.cuStreamSynchronize, self._stream)

@@ -1,43 +1,24 @@
 """One checked engine for each input shape, built on first use."""
 
 import logging
-import os
-import signal
-import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from md2e_core.backends import cpu, self_check, tensorrt
-from md2e_core.backends.cache import Entry
+from md2e_core.backends import self_check
 from md2e_core.backends.choice import candidates
+from md2e_core.backends.compiled import COMPILED, CacheError, built, load
 from md2e_core.backends.protocol import Engine, Target
 from md2e_core.errors import BackendError
 from md2e_core.model.folder import ModelFolder
 from md2e_core.picture.resize import Shape
 from md2e_core.system.files import cache_folder
 
-COMPILED = {"cpu": cpu, "tensorrt": tensorrt}
 RECENT_SHAPES = 4  # Kept loaded though no camera holds them.
 IDLE_AFTER = 10.0  # Seconds.
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300.0  # Seconds before a failed engine is tried again.
 log = logging.getLogger("md2e")
-
-
-class CacheError(BackendError):
-    """An engine cannot be stored, which no other precision would mend."""
-
-
-def entry_for(folder: ModelFolder, target: Target) -> Entry:
-    label = str(target).replace(" ", "-")
-    return Entry(label, folder.fingerprint, target, COMPILED[target.backend].identity())
-
-
-def load_compiled(backend: str, file: Path, threads: int | None) -> Engine:
-    return cpu.CpuEngine(file, threads) if backend == "cpu" else tensorrt.TensorRtEngine(file)
 
 
 class Slot:
@@ -101,13 +82,18 @@ class Engines:
     def _first_that_works(self, shape: Shape) -> tuple[Engine, Target]:
         for backend, precision in self.candidates:
             target = Target(backend, precision, shape)
+            last = (backend, precision) == self.candidates[-1]
             try:
-                engine = self._torch(target) if backend == "torch" else self._compiled(target)
+                if backend == "torch":
+                    engine = self._torch(target)
+                else:
+                    built(self.folder, target, last_resort=last)
+                    engine = load(self.folder, target, self.threads)
             except CacheError:
                 raise
-            except (BackendError, RuntimeError, ImportError) as error:
+            except (BackendError, RuntimeError, ImportError, OSError) as error:
                 fault = f"{target} is not usable: {error}"
-                if (backend, precision) != self.candidates[-1]:
+                if not last:
                     log.warning("%s; falling back to a safer choice", fault)
             else:
                 log.info("running on %s", target)
@@ -120,41 +106,5 @@ class Engines:
         image, expected = self_check.stored_reference(self.folder)
         trial = load_engine(self.folder, image.shape[:2], target.precision, self.threads)
         # On a GPU, torch's FP32 convolutions use TF32, which is as coarse as FP16.
-        self_check.compare(trial(image), expected, "fp16")
+        self_check.check(trial, image, expected, "fp16")
         return load_engine(self.folder, target.shape, target.precision, self.threads)
-
-    def _compiled(self, target: Target) -> Engine:
-        try:
-            entry = entry_for(self.folder, target)
-            if not entry.ready() and not entry.rejection():
-                self._build(target, entry)
-            if reason := entry.rejection():
-                raise BackendError(f"{reason} (delete {entry.folder} to try it again)")
-            return load_compiled(target.backend, entry.file, self.threads)
-        except OSError as error:
-            raise CacheError(
-                f"the cache {cache_folder()} cannot be used ({error.strerror or error}): "
-                "make room, or set MD2E_CACHE"
-            ) from error
-
-    def _build(self, target: Target, entry: Entry) -> None:
-        log.info("building and checking %s, once", target)
-        arguments = [self.folder.path, target.backend, target.precision, *target.shape]
-        path = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
-        child = subprocess.run(
-            [sys.executable, "-m", "md2e_core.backends.build", *map(str, arguments)],
-            env=os.environ | {"PYTHONPATH": path},
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-        last_line = child.stderr.strip().rpartition("\n")[2]
-        if child.returncode == os.EX_IOERR:
-            raise OSError(last_line)
-        if child.returncode:
-            fault = f"its builder ended with status {child.returncode}: {last_line}"
-            # A crash would come again, after as many minutes. A kill says nothing of the engine.
-            if -child.returncode not in (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL):
-                raise BackendError(fault)
-            with entry.lock():
-                entry.reject(fault)

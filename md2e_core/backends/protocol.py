@@ -51,6 +51,8 @@ class Target(NamedTuple):
     backend: str
     precision: str
     shape: Shape
+    picture: Shape | None = None  # If given, the resizes between this and the network.
 
     def __str__(self) -> str:
-        return f"{self.backend} {self.precision} at {self.shape[1]}x{self.shape[0]}"
+        text = f"{self.backend} {self.precision} at {self.shape[1]}x{self.shape[0]}"
+        return f"{text} resizing {self.picture[1]}x{self.picture[0]}" if self.picture else text

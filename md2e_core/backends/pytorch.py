@@ -1,6 +1,7 @@
 """The torch backend: the reference, and the CUDA path where TensorRT is absent."""
 
-from functools import lru_cache, partial
+from functools import partial
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -13,10 +14,11 @@ from md2e_core.model.network import Network
 from md2e_core.model.spec import OUTPUTS
 from md2e_core.picture.resize import Shape, resize_image
 
+_networks = WeakValueDictionary[ModelFolder, Network]()  # Each goes with its last engine.
 
-@lru_cache(1)
+
 def _network(folder: ModelFolder) -> Network:
-    return Network.load(folder)
+    return _networks.get(folder) or _networks.setdefault(folder, Network.load(folder))
 
 
 def load_engine(folder: ModelFolder, shape: Shape, precision: str, threads: int | None) -> Engine:

@@ -1,5 +1,6 @@
 """The torch backend on a GPU: upload, shrink, infer, enlarge and download in one CUDA graph."""
 
+import logging
 from functools import lru_cache
 
 import numpy as np
@@ -11,6 +12,8 @@ from md2e_core.backends.protocol import Prediction
 from md2e_core.model.network import Network
 from md2e_core.model.spec import OUTPUTS
 from md2e_core.picture.resize import BLEND_LIMIT, Shape, nearest_cells, resize_matrices
+
+log = logging.getLogger("md2e")
 
 
 class Pipeline(nn.Module):
@@ -42,21 +45,30 @@ class _Recording:
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline.cuda()  # The graph reads its buffers.
         self._picture = torch.zeros((*pipeline.picture, 3), dtype=torch.uint8).pin_memory()
-        # One-time work, such as choosing kernels, must be over before the capture.
+        self._graph: torch.cuda.CUDAGraph | None = torch.cuda.CUDAGraph()
         stream = torch.cuda.Stream()
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
+        with torch.cuda.stream(stream):  # Also puts the stream back, as a failed capture does not.
+            # One-time work, such as choosing kernels, must be over before the capture.
             self._results = {
                 k: v.cpu().pin_memory() for k, v in pipeline(self._picture.cuda()).items()
             }
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, stream=stream, capture_error_mode="thread_local"):
-            for name, value in pipeline(self._picture.cuda(non_blocking=True)).items():
-                self._results[name].copy_(value, non_blocking=True)
+            try:
+                with torch.cuda.graph(
+                    self._graph, stream=stream, capture_error_mode="thread_local"
+                ):
+                    self._enqueue()
+            except RuntimeError as error:
+                self._graph = None
+                log.warning("running without a CUDA graph, which is slower: %s", error)
+
+    def _enqueue(self) -> None:
+        for name, value in self._pipeline(self._picture.cuda(non_blocking=True)).items():
+            self._results[name].copy_(value, non_blocking=True)
 
     def __call__(self, rgb: np.ndarray) -> Prediction:
         self._picture.numpy()[:] = rgb
-        self._graph.replay()
+        (self._graph.replay if self._graph else self._enqueue)()
         torch.cuda.current_stream().synchronize()
         return Prediction.of({name: value.numpy() for name, value in self._results.items()})
 
@@ -69,3 +81,7 @@ class CudaEngine:
 
     def __call__(self, rgb: np.ndarray) -> Prediction:
         return self._recording(rgb.shape[:2])(rgb)
+
+    def __del__(self) -> None:
+        del self._recording
+        torch.cuda.empty_cache()  # Otherwise torch keeps the freed memory from other processes.

@@ -19,12 +19,12 @@ SHA256 = {
     "base": "c24ecfb4a1d8ca79193f6b9efcffc461872a09ddac43a0931357e4802931a006",
     "large": "c893d72294d4c327e631ff92f428dbc14c4f93cb5581b6c5f9d89bb5d17def27",
 }
+MEGABYTES = {"small": 88, "base": 346, "large": 1218}
 
 
 def encoder_file(architecture: Architecture) -> Path:
     """The encoder's safetensors file. The network is used only if it is not cached yet."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # The library reads it when first imported.
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     repository, name = f"timm/{architecture.encoder_name}.lvd142m", "model.safetensors"
     revision = REVISIONS[architecture.encoder]
@@ -32,14 +32,18 @@ def encoder_file(architecture: Architecture) -> Path:
     cached = (try_to_load_from_cache(repository, name, revision=r) for r in (revision, "main"))
     path = next((each for each in cached if isinstance(each, str)), None)
     if path is None:
-        logging.getLogger("md2e").info("downloading the encoder %s, once", repository)
+        size = MEGABYTES[architecture.encoder]  # The progress bar shows only on a terminal.
+        logging.getLogger("md2e").info("downloading the encoder %s (%d MB), once", repository, size)
+        # hf_xet reads the variable. The client has read it already, perhaps when timm imported it.
+        os.environ["HF_HUB_DISABLE_TELEMETRY"], constants.HF_HUB_DISABLE_TELEMETRY = "1", True
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs every retry.
         try:
             path = hf_hub_download(repository, name, revision=revision, user_agent="md2e_ros")
         except Exception as error:  # The hub's client raises its HTTP library's errors too.
             raise ModelError(
                 f"the encoder {repository} could not be downloaded ({type(error).__name__}): run "
-                "`md2e prepare` once with a network, or use a model folder made by `md2e export`"
+                "`md2e prepare` once with a network and the same --model, or use a model folder "
+                "made by `md2e export`"
             ) from error
     if sha256(Path(path)) != SHA256[architecture.encoder]:
         raise ModelError(

@@ -16,7 +16,7 @@ from md2e_core import BackendError, DepthEstimator, InputError, ModelError
 from md2e_core.backends import cpu, self_check, tensorrt
 from md2e_core.backends.build import graph_bytes
 from md2e_core.backends.cache import MAX_ENTRIES, Entry
-from md2e_core.backends.engines import entry_for
+from md2e_core.backends.compiled import entry_for
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.pytorch_cuda import Pipeline
 from md2e_core.backends.resize_graphs import enlarge_graph, shrink_graph
@@ -31,7 +31,7 @@ from md2e_core.model.folder import (
     ModelFolder,
 )
 from md2e_core.model.network import Network
-from md2e_core.model.spec import OUTPUTS
+from md2e_core.model.spec import ADDED_OUTPUTS, OUTPUTS
 from md2e_core.picture.resize import enlarge_depth, resize_image
 from md2e_core.system.files import sha256
 from md2e_core.system.hardware import gpu_name
@@ -39,7 +39,7 @@ from md2e_core.system.hardware import gpu_name
 VGA = (238, 322)
 # Those that we use, of the list in onnx-tensorrt's docs/operators.md for 10.0, so also 10.3.
 TENSORRT_10_3 = """
-Abs Add Cast Concat Conv CumSum Div Erf Exp Floor Gather Gemm Greater LayerNormalization Log MatMul
+Abs Add Cast Concat Conv Div Erf Exp Floor Gather Gemm Greater LayerNormalization Log MatMul
 Max Min Mul Pow ReduceMean ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Softplus Squeeze
 Sub Transpose Unsqueeze Where
 """
@@ -48,7 +48,6 @@ import md2e_core, numpy
 e = md2e_core.DepthEstimator(setting="fast")
 e(numpy.zeros((48, 64, 3), "u1"))
 """
-needs_gpu = [pytest.mark.gpu, pytest.mark.skipif(not gpu_name(), reason="no CUDA device")]
 
 
 @pytest.fixture(scope="module")
@@ -74,9 +73,9 @@ def replace_tensors(folder, name, tensors):
     [
         ("cpu", "fp32", 0.001),
         ("cpu", "int8", 0.04),
-        pytest.param("tensorrt", "fp32", 0.002, marks=needs_gpu),
-        pytest.param("tensorrt", "fp16", 0.01, marks=needs_gpu),
-        pytest.param("torch", "fp16", 0.01, marks=needs_gpu),
+        pytest.param("tensorrt", "fp32", 0.002, marks=pytest.mark.gpu),
+        pytest.param("tensorrt", "fp16", 0.01, marks=pytest.mark.gpu),
+        pytest.param("torch", "fp16", 0.01, marks=pytest.mark.gpu),
     ],
 )
 def test_every_backend_agrees_with_torch(photo, reference, backend, precision, tolerance):
@@ -98,6 +97,22 @@ def test_the_shipped_graph_is_what_the_code_exports(copy):
     actual = Prediction.of(cpu.evaluate(graph_bytes(folder, VGA, "fp32"), image[None], OUTPUTS))
     np.testing.assert_allclose(actual.depth, expected.depth, rtol=1e-3)
     assert b".py" not in (copy / GRAPH).read_bytes()
+    assert_old_tensorrt_compiles(copy / GRAPH)
+
+
+def assert_old_tensorrt_compiles(file):
+    nodes = onnx.load(file).graph.node
+    assert "CumSum" not in {node.op_type for node in nodes}
+    makers = {name: node for node in nodes for name in node.output}
+    softmaxes = [makers[node.input[0]] for node in nodes if node.op_type == "Softmax"]
+    logits = [node for node in softmaxes if node.op_type == "MatMul"]
+    scaled = [[makers[name].op_type == "Mul" for name in node.input] for node in logits]
+    assert scaled in ([[True, False]] * blocks for blocks in (12, 24))  # Queries, and not keys.
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_shipped_graphs_avoid_what_old_tensorrt_gets_wrong(name):
+    assert_old_tensorrt_compiles(SHIPPED[name] / GRAPH)
 
 
 def test_the_fp16_graph_keeps_fp32_where_it_matters():
@@ -113,7 +128,6 @@ def test_the_fp16_graph_keeps_fp32_where_it_matters():
     assert not {node.op_type for node in halved} & {
         "LayerNormalization",
         "Sigmoid",
-        "CumSum",
         "Pow",
     }
     assert sum(node.op_type == "MatMul" for node in halved) == 12 * 6 + 4
@@ -140,6 +154,24 @@ def test_tensorrt_parses_and_builds(kind):
         tensorrt.build(graph[:100], trt)
 
 
+def test_tensorrts_own_words_reach_the_log_and_the_error(caplog):
+    trt = pytest.importorskip("tensorrt_rtx_bindings")
+    graph = enlarge_graph((4, 4), (8, 8))
+    graph.inputs[0].type.tensor_type.shape.dim[1].dim_param = "rows"
+    with pytest.raises(BackendError, match="cannot build the engine: .*profile"):
+        tensorrt.build(graph.serialize(), trt)
+    assert "TensorRT: " in caplog.text
+
+
+@pytest.mark.parametrize("gain", [0, 1.1, np.nan])
+def test_the_self_check_covers_the_enlarged_depth(gain):
+    _, expected = self_check.stored_reference(ModelFolder())
+    enlarged = enlarge_depth(expected.depth, (480, 640))
+    self_check.compare(expected._replace(enlarged=enlarged), expected, "fp32")
+    with pytest.raises(BackendError, match="enlarged is off"):
+        self_check.compare(expected._replace(enlarged=gain * enlarged), expected, "fp16")
+
+
 @pytest.mark.parametrize("size", [(480, 640), (1081, 1443), (120, 160)])
 def test_the_gpu_resizes_equal_the_cpu_ones(photo, frame, size):
     rgb, depth = resize_image(photo, size), frame.prediction.depth
@@ -155,6 +187,20 @@ def test_the_torch_gpu_pipeline_gives_the_same_on_a_cpu(photo, reference):
     pipeline = Pipeline(Network.load(ModelFolder()), (480, 640), VGA, half=False)
     enlarged = pipeline(torch.from_numpy(photo))["enlarged"][0].numpy()
     assert np.abs(enlarged / reference.depth - 1).mean() < 0.002
+
+
+def test_a_model_from_before_the_added_outputs_still_runs(copy, photo, reference):
+    model, spec = onnx.load(copy / GRAPH), json.loads((copy / SPEC).read_text())
+    for output in [each for each in model.graph.output if each.name in ADDED_OUTPUTS]:
+        model.graph.output.remove(output)
+    onnx.save(model, copy / GRAPH)
+    spec["sha256"][GRAPH] = sha256(copy / GRAPH)
+    (copy / SPEC).write_text(json.dumps(spec | {"format_version": 2, "finds_ground": False}))
+    tensors = ModelFolder().read(REFERENCE)
+    replace_tensors(copy, REFERENCE, {k: v for k, v in tensors.items() if k not in ADDED_OUTPUTS})
+    frame = DepthEstimator(copy, "cpu", "fp32")(photo)
+    np.testing.assert_allclose(frame.depth, reference.depth, rtol=0.01)
+    assert np.isnan(frame.ground).all()
 
 
 def test_a_wrong_int8_graph_falls_back_and_says_so(copy, photo, reference, caplog):
@@ -179,7 +225,7 @@ def test_a_kill_while_building_then_two_starts_at_once(tmp_path):
     victim = psutil.Popen([sys.executable, "-c", FIRST_DEPTH], env=environment)
     while victim.poll() is None and not any(tmp_path.glob("engines/*.lock")):
         time.sleep(0.02)
-    for process in (*victim.children(recursive=True), victim):
+    for process in (victim, *victim.children(recursive=True)):
         process.kill()
     name = next(tmp_path.glob("engines/*.lock")).stem
     leftover = tmp_path / "engines" / f".{name}.partial" / name  # As a kill in mid-write leaves it.

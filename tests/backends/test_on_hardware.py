@@ -1,0 +1,72 @@
+"""What only `make gpu-test` runs: a GPU's own code, and the large model."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+from md2e_core import DepthEstimator
+from md2e_core.backends.protocol import PRECISIONS
+from md2e_core.cli import main
+from md2e_core.picture.resize import resize_image
+
+GPU_BACKENDS = [("tensorrt", "fp16"), ("torch", "fp16")]
+
+
+def distance(frame, other):
+    return np.abs(frame.depth / other.depth - 1).mean()
+
+
+@pytest.mark.gpu
+def test_tensorrt_resizes_on_the_gpu_once_prepared(photo, caplog):
+    rgb = resize_image(photo, (600, 800))
+    before = DepthEstimator(backend="tensorrt")(rgb)
+    assert main(["prepare", "--backend", "tensorrt", "--size", "800x600"]) == 0
+    after = DepthEstimator(backend="tensorrt")(rgb)
+    assert before.prediction.enlarged is None and after.prediction.enlarged is not None
+    assert distance(after, before) < 0.01
+    assert "without a CUDA graph" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("backend", "precision"),
+    [
+        ("cpu", "auto"),
+        ("torch", "fp32"),
+        *(pytest.param(*pair, marks=pytest.mark.gpu) for pair in GPU_BACKENDS),
+    ],
+)
+def test_an_engine_goes_with_its_estimator_and_waits_for_no_collection(photo, backend, precision):
+    estimator = DepthEstimator(backend=backend, precision=precision)
+    estimator(photo)
+    engine = weakref.ref(estimator._engines.slot((238, 322)).loaded[0])
+    gc.disable()
+    try:
+        del estimator
+        assert engine() is None
+    finally:
+        gc.enable()
+
+
+@pytest.fixture(scope="module")
+def large(photo):
+    return DepthEstimator("large", "torch", "fp32")(photo)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("backend", "precision"),
+    [
+        *(("cpu", precision) for precision in PRECISIONS["cpu"]),
+        *(
+            pytest.param(*pair, marks=pytest.mark.gpu)
+            for pair in (*GPU_BACKENDS, ("tensorrt", "fp32"))
+        ),
+    ],
+)
+def test_large_passes_its_self_check_and_agrees_with_torch(photo, large, backend, precision):
+    estimator = DepthEstimator("large", backend, precision)
+    frame = estimator(photo)
+    assert (estimator.backend, estimator.precision) == (backend, precision)
+    assert distance(frame, large) < (0.04 if "int8" in precision else 0.01)
