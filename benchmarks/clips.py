@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from md2e_core.data.render.scene import Scene
 from md2e_core.data.render.shading import Renderer
 from md2e_core.data.sample import Truth
 from md2e_core.messages.transforms import transform_matrix
+from md2e_core.picture.framing import with_maps
 
 Clip = list[tuple[Truth, float]]  # With stamps in seconds.
 NEW_SEED = 4321  # Not trained on.
@@ -26,10 +28,10 @@ class Remembering(DepthEstimator):
 
     last: tuple[np.ndarray, Prediction] | None = None
 
-    def _predict(self, rgb: np.ndarray) -> Prediction:
+    def _predict(self, rgb: np.ndarray, *how: Any) -> Prediction:
         if self.last is None or self.last[0] is not rgb:
-            self.last = rgb, super()._predict(rgb)
-        return self.last[1]
+            self.last = rgb, super()._predict(rgb, *how)
+        return with_maps(self.last[1], np.copy)
 
 
 def read_clip(path: Path) -> Clip:

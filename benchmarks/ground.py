@@ -13,13 +13,13 @@ import cv2
 import numpy as np
 from clips import Remembering
 
-from md2e_core import DepthEstimator, DepthStream, Masking
+from md2e_core import DepthEstimator, DepthStream
 from md2e_core.data.ground import ground_plane
 from md2e_core.data.readers import Source, list_samples
 from md2e_core.data.sample import Truth
 from md2e_core.evaluation.metrics import depth_errors
 from md2e_core.evaluation.tables import table
-from md2e_core.outputs.scan import BEARINGS, ScanSettings, obstacle_scan
+from md2e_core.outputs.scan import BEARINGS, Scanner
 
 WITHIN, WRONG, HEIGHTS, MIN_POINTS = 2.5, 0.25, (0.1, 1.0), 8
 # A table top may be the lowest plane in view. These sources' cameras are never so near a floor.
@@ -62,7 +62,7 @@ def counts(
     estimator: DepthEstimator, truth: Truth, mount: np.ndarray, told: np.ndarray
 ) -> list[float]:
     frame = DepthStream(estimator).step(truth.rgb, 0, truth.camera, mount=told)
-    ours = np.fmin(*obstacle_scan(frame, Masking(), ScanSettings()).reshape(-1, 2).T)
+    ours = np.fmin(*Scanner()(frame).reshape(-1, 2).T)
     true = true_scan(truth, mount)
     obstacles, marks = true < WITHIN, (ours < WITHIN) & ~np.isnan(true)
     missed, false = obstacles & ~(ours < true + WRONG), marks & (ours < true - WRONG)

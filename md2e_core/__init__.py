@@ -6,6 +6,7 @@ from md2e_core.estimator import DepthEstimator
 from md2e_core.frame import DepthFrame
 from md2e_core.notes import Note
 from md2e_core.outputs.masking import Masking
+from md2e_core.outputs.scan import Scanner, ScanSettings
 from md2e_core.scale.evidence import Anchor
 from md2e_core.stream import DepthStream
 
@@ -21,4 +22,6 @@ __all__ = [
     "Md2eError",
     "ModelError",
     "Note",
+    "ScanSettings",
+    "Scanner",
 ]

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
@@ -23,6 +24,8 @@ from md2e_core.picture.scene import Box, find_scene, rectified_scene
 from md2e_core.picture.upright import turned
 from md2e_core.system.strict import Strict
 
+# Given the rectified picture, its camera and the network, it may do without the network.
+Carrier = Callable[[np.ndarray, Camera | None, Callable[[], Prediction]], Prediction]
 THIN_BORDER = 0.93  # A scene that takes more of the picture is run as it is, and with no note.
 
 
@@ -89,10 +92,12 @@ class DepthEstimator:
         camera: Camera | None = None,
         rotation: int = 0,
         claim: Claim | None = None,
+        carrier: Carrier | None = None,
     ) -> DepthFrame:
         """`rgb` is uint8 (H, W, 3). A `camera` with distortion has the picture rectified.
 
-        `rotation` is the degrees clockwise that turn the picture upright.
+        `rotation` is the degrees clockwise that turn the picture upright. `claim` and `carrier`
+        are a stream's.
         """
         if rotation % 90:
             raise InputError(f"rotation must be 0, 90, 180 or 270 degrees, not {rotation}")
@@ -112,7 +117,8 @@ class DepthEstimator:
                 unseen = outside if scene.unseen is None else outside | scene.unseen
         claim = claim or Claim()
         box = scene.box if rgb[scene.box].size < THIN_BORDER * rgb.size else None
-        prediction = self._predict(rgb, box, rotation, claim, bool(scene.problem))
+        infer = partial(self._predict, rgb, box, rotation, claim, bool(scene.problem))
+        prediction = carrier(rgb, camera, infer) if carrier and not scene.problem else infer()
         if scene.unseen is not None:
             disown(prediction, scene.unseen)
         if not self.model.spec.finds_ground:

@@ -13,6 +13,7 @@ from md2e_core.backends.protocol import Prediction
 from md2e_core.camera import Camera
 from md2e_core.notes import Note
 from md2e_core.outputs.masking import NINE_IN_TEN, Masking, confidence, expected_error, overlay
+from md2e_core.picture.mounted import Mounted, mounted
 from md2e_core.picture.resize import enlarge_depth, resize_map
 
 DEFAULT_MASKING = Masking()
@@ -32,6 +33,8 @@ class DepthFrame:
     rotation: int = 0  # Degrees clockwise by which the network saw the picture turned.
     remarks: tuple[Note, ...] = ()  # Notes from outside the picture.
     mount: np.ndarray | None = None  # (4, 4), from the optical frame to one on the floor.
+    pose: np.ndarray | None = None  # (4, 4), from the optical frame to a fixed one.
+    carried: bool = False  # Whether its depth was moved here from an earlier picture.
 
     @property
     def notes(self) -> tuple[Note, ...]:
@@ -121,6 +124,11 @@ class DepthFrame:
             == 0
         )
 
+    def mounted(self) -> Mounted:
+        """The prediction's cells as directions above the floor. It needs a `mount`."""
+        assert self.mount is not None
+        return mounted(self.camera.resized(*self.prediction.depth.shape[::-1]), self.mount)
+
     def masked_depth(self, masking: Masking = DEFAULT_MASKING) -> np.ndarray:
         """Float32 (H, W) as in REP 117: NaN unknown, +Inf sky or too far, -Inf too near."""
         if self.problem:
@@ -141,11 +149,16 @@ class DepthFrame:
         """Float32 (H, W, 3) in the optical frame; NaN wherever `masked_depth` is not finite."""
         return self.camera.unproject(self.masked_depth(masking))
 
-    def corrected(self, gain: float | np.ndarray, scale_error: float) -> DepthFrame:
+    def corrected(
+        self, gain: float | np.ndarray, scale_error: float, error: np.ndarray | None = None
+    ) -> DepthFrame:
         """With depth multiplied by a number, or by a map of the prediction's size."""
         old = self.prediction
-        enlarged = (
-            old.enlarged * gain if old.enlarged is not None and isinstance(gain, float) else None
+        whole = isinstance(gain, float)
+        new = old._replace(
+            depth=old.depth * gain,
+            enlarged=old.enlarged * gain if whole and old.enlarged is not None else None,
+            error=old.error if error is None else error,
+            scale_error=scale_error,
         )
-        new = old._replace(depth=old.depth * gain, enlarged=enlarged, scale_error=scale_error)
         return replace(self, prediction=new)

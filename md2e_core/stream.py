@@ -4,6 +4,8 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from md2e_core.camera import Camera
 from md2e_core.errors import InputError
 from md2e_core.estimator import Claim, DepthEstimator
 from md2e_core.frame import DepthFrame
+from md2e_core.motion.carrier import Carrier
 from md2e_core.notes import Note
 from md2e_core.picture.mounted import checked_pose
 from md2e_core.picture.upright import upright_turn
@@ -30,6 +33,13 @@ def unused_note(name: str, status: AnchorStatus) -> Note:
     return Note(f"anchor {name}", f"the anchor {name} is not used ({status.state})")
 
 
+def _placed(frame: DepthFrame, mount: np.ndarray | None, pose: np.ndarray | None) -> DepthFrame:
+    if mount is not None and mount[2, 3] < MIN_HEIGHT:
+        text = f"the mount is not used, as it puts the camera {mount[2, 3]:.2f} m above the floor"
+        frame, mount = frame.noted(Note("mount", text)), None
+    return replace(frame, mount=mount, pose=pose)
+
+
 class DepthStream:
     """Keywords are those of `StreamSettings`. `settings` may be replaced between steps."""
 
@@ -41,6 +51,7 @@ class DepthStream:
 
     def reset(self) -> None:
         self._last: tuple[float, object] | None = None
+        self._carrier, self._frame = Carrier(), cast(DepthFrame | None, None)
         self._kinds = [make() for make in KINDS.values()]
         self.anchor_status: dict[str, AnchorStatus] = {}  # What became of each in the last step.
         self._forget_scene()
@@ -70,34 +81,51 @@ class DepthStream:
         mount: np.ndarray | None = None,
         pose: np.ndarray | None = None,
         up: np.ndarray | None = None,
+        hurried: bool = False,
     ) -> DepthFrame:
         """`stamp` is in seconds. `anchor_points` is (N, 3) metres in the optical frame.
 
         `mount` and `pose` are 4x4, from the optical frame to one on the floor with z up, and to a
         fixed one. `up` is a direction in the optical frame, for a camera with no `mount`.
+        `hurried` says that pictures were dropped since the last step, as it took too long.
         """
         pose = None if pose is None else checked_pose(pose, "pose")
         if mount is not None:
             up = (mount := checked_pose(mount, "mount"))[2, :3]
         if anchor_points is not None:
             anchors = [*anchors, Anchor("anchor_points", anchor_points)]
-        frame = self.estimator(rgb, camera, self._upright(up), self._claim)
-        if mount is not None and mount[2, 3] < MIN_HEIGHT:
-            text = (
-                f"the mount is not used, as it puts the camera {mount[2, 3]:.2f} m above the floor"
-            )
-            frame = frame.noted(Note("mount", text))
-        else:
-            frame = replace(frame, mount=mount)
-        if frame.problem:
-            self.reset()
-            return frame
-        interval = self._advance(stamp, (frame.camera.shape, frame.rotation, self.settings))
-        own_camera = self.estimator.model.spec.own_camera
-        step = Step(
-            frame, interval, self.settings, anchors, camera is not None, own_camera, pose=pose
+        settings, rotation = self.settings, self._upright(up)
+        form = np.shape(rgb), rotation, settings
+        interval = self._interval(stamp, form)
+        carrier = Carrier() if interval is None else self._carrier
+        elapsed = interval or UNSTAMPED_INTERVAL
+        carry = partial(carrier, interval=elapsed, rate=settings.network_rate, hurried=hurried)
+        frame = self.estimator(
+            rgb, camera, rotation, self._claim, carry if settings.steady else None
         )
+        frame = _placed(frame, mount, pose)
+        if frame.problem or interval is None:
+            self.reset()
+        if frame.problem:
+            return frame
+        self._last, self._carrier = (stamp, form), carrier
+        step = Step(
+            replace(frame, carried=carrier.carried),
+            elapsed,
+            settings,
+            anchors,
+            calibrated=camera is not None,
+            own_camera=self.estimator.model.spec.own_camera,
+            last=self._frame,
+            log_gain=self._filter.log_gain,
+            track=carrier.track,
+        )
+        frame = self._scaled(step)
+        self._frame = self._settled(frame, camera is None) if settings.steady else frame
+        return self._frame
 
+    def _scaled(self, step: Step) -> DepthFrame:
+        interval = step.interval
         evidence = [each for kind in self._kinds for each in kind(step)]
         if any(isinstance(each, Change) and math.isinf(each.deviation) for each in evidence):
             self._forget_scene()
@@ -105,18 +133,17 @@ class DepthStream:
         doubted = self._filter.doubted & step.statuses.keys()
         believed = [each for each in evidence if getattr(each, "name", None) not in doubted]
         frame = self._shape.corrected(
-            frame, believed, self._filter.log_gain, self._filter.deviation, interval
+            step.frame, believed, self._filter.log_gain, self._filter.deviation, interval
         )
 
         self.anchor_status = step.statuses
         for name in doubted:
             if step.statuses[name].state == "active":
                 step.statuses[name] = step.statuses[name]._replace(state=DOUBTED)
-        frame = frame.noted(
+        return frame.noted(
             *step.notes,
             *(unused_note(n, s) for n, s in step.statuses.items() if s.state != "active"),
         )
-        return self._settled(frame, camera is None) if self.settings.steady else frame
 
     def _upright(self, up: np.ndarray | None) -> int:
         if self.settings.rotation != "auto":
@@ -127,14 +154,10 @@ class DepthStream:
             self._rotation = upright_turn(up / np.linalg.norm(up), self._rotation)
         return self._rotation
 
-    def _advance(self, stamp: float, form: object) -> float:
-        """Seconds since the last frame. Starts afresh after a jump, or a change of `form`."""
+    def _interval(self, stamp: float, form: object) -> float | None:
+        """Seconds since the last frame. None after a jump, or a change of `form`."""
         interval = stamp - self._last[0] if self._last and self._last[1] == form else -1.0
-        if not 0 <= interval <= MAX_INTERVAL:
-            self.reset()
-            interval = 0.0
-        self._last = (stamp, form)
-        return interval or UNSTAMPED_INTERVAL
+        return interval if 0 <= interval <= MAX_INTERVAL else None
 
     def _settled(self, frame: DepthFrame, estimated: bool) -> DepthFrame:
         if len(self._focals) < SETTLING_FRAMES:

@@ -33,7 +33,7 @@ QUEUE = 5
 
 class _Result(NamedTuple):
     outputs: Outputs
-    header: Header
+    header: Header  # The image's.
     started: float
 
 
@@ -48,7 +48,7 @@ class CameraChannel:
         estimator: DepthEstimator,
         surroundings: Surroundings,
     ) -> None:
-        self.active = False
+        self.active, self._dropped = False, 0
         self._node = node
         self._parameters = parameters.of_camera(name)
         self._health, self._loss = Health(status_name(node, name), node.get_logger()), Loss()
@@ -114,9 +114,9 @@ class CameraChannel:
 
     def _infer(self, image: Any) -> None:
         started = time.monotonic()
-        outputs, frame_id, figures, _ = self._pipeline(image, self._parameters)
-        header = Header(stamp=image.header.stamp, frame_id=frame_id)
-        self._publishing.offer(_Result(outputs, header, started))
+        dropped, self._dropped = self._dropped, self._inference.dropped
+        outputs, figures, _ = self._pipeline(image, self._parameters, self._dropped > dropped)
+        self._publishing.offer(_Result(outputs, image.header, started))
         self._health.values = self._topics | figures
         for note in outputs.frame.notes:
             self._health.fault(note.kind, note)
@@ -125,8 +125,12 @@ class CameraChannel:
         if not (topics := self._wanted()):
             return
         for topic in topics:
-            kind, fields = TOPICS[topic]
-            self._publishers[topic].publish(to_message(kind, result.header, fields(result.outputs)))
+            if note := result.outputs.withheld(topic):
+                self._health.fault(note.kind, note)
+                continue
+            kind, frame_id, fields = result.outputs.message(topic)
+            header = Header(stamp=result.header.stamp, frame_id=frame_id)
+            self._publishers[topic].publish(to_message(kind, header, fields))
         delay = self._node.get_clock().now().nanoseconds / 1e9 - stamp_seconds(result)
         known = not np.isnan(result.outputs.masked[::8, ::8]).all()
         self._health.published(delay, time.monotonic() - result.started, known)

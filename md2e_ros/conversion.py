@@ -11,8 +11,8 @@ def to_message(kind: str, header: Header, fields: Fields) -> object:
     data = fields.pop("data", None)
     if kind == "PointCloud2":
         fields["fields"] = [sensor_msgs.msg.PointField(**field) for field in fields["fields"]]
-    elif kind == "CameraInfo":
-        fields["d"] = fields["d"].tolist()
+    for name in fields.keys() & {"d", "ranges", "intensities"}:
+        fields[name] = fields[name].tolist()
     message = getattr(sensor_msgs.msg, kind)(header=header, **fields)
     if data is not None:
         message.data.frombytes(data.data)  # Assigning would have Humble check every byte.

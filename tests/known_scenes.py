@@ -4,6 +4,7 @@ import numpy as np
 
 from md2e_core import Camera, DepthEstimator, DepthFrame
 from md2e_core.backends.protocol import Prediction
+from md2e_core.picture.framing import with_maps
 
 CAMERA = Camera.from_fov(160, 120, 65)
 
@@ -33,8 +34,8 @@ class Told(DepthEstimator):
         self.prediction = frame_of(depth, scale_error=0.15, **maps).prediction
         return self
 
-    def _predict(self, rgb):
-        return self.prediction
+    def _predict(self, *_):
+        return with_maps(self.prediction, np.copy)
 
 
 def landmarks(truth, count=60, wrong=0.1, camera=CAMERA, seed=1):

@@ -14,7 +14,7 @@ from md2e_core.cli import options
 from md2e_core.cli.note_tally import NoteTally
 from md2e_core.messages.camera_info import sibling_info_topic
 from md2e_core.messages.outputs import TOPICS, Fields
-from md2e_core.messages.pipeline import CameraPipeline, refusal
+from md2e_core.messages.pipeline import ON_DEMAND, CameraPipeline, refusal
 from md2e_core.messages.ranging import SENSORS, Ranges
 from md2e_core.messages.settings import PIPELINE_GROUPS, Settings
 from md2e_core.outputs.clouds import CloudSettings
@@ -22,7 +22,6 @@ from md2e_core.system.files import atomic, require_new
 from md2e_core.system.prefetch import prefetched
 
 DEFAULT_TOPICS = ("depth/image", "depth/camera_info", "points")
-COLOUR_TOPICS = ("color/image", "color/camera_info")
 STRETCH_BYTES = 8_000_000
 Recorded = tuple[Any, int, bytes]  # Connection, time and data.
 Addition = tuple[str, str, int, Any, Fields]  # As `BagWriter.add` takes them.
@@ -95,10 +94,10 @@ class _Converter:
 
         self.names = [*(arguments.topics or DEFAULT_TOPICS)]
         self.names += ["clearing_points"] * self.settings[CloudSettings].clearing
-        self.if_rectified = () if arguments.topics else COLOUR_TOPICS
+        self.on_demand = () if arguments.topics else ON_DEMAND
         self.added = {
             name: "/" + f"{arguments.prefix}/{name}".strip("/")
-            for name in (*self.names, *self.if_rectified)
+            for name in (*self.names, *self.on_demand)
         }
         if clash := set(self.added.values()) & set(reader.topics):
             raise InputError(f"the bag already has {min(clash)}: choose another --prefix")
@@ -113,15 +112,16 @@ class _Converter:
             self.ranges.add(topic, message)
 
     def _converted(self, image: Any, time: int) -> Iterator[Addition]:
-        outputs, frame_id, _, undistorted = self.pipeline(image, self.settings)
+        outputs, _, called_for = self.pipeline(image, self.settings)
         self.notes.add(outputs.frame.notes)
         self.done += 1
-        header = replace(image.header, frame_id=frame_id)
-        # Once the lens is undone, no picture in the bag matches the depth.
-        colour = self.if_rectified if undistorted else ()
-        for name in dict.fromkeys([*self.names, *colour]):
-            kind, fields = TOPICS[name]
-            yield self.added[name], kind, time, header, fields(outputs)
+        extras = (name for name in called_for if name in self.on_demand)
+        for name in dict.fromkeys([*self.names, *extras]):
+            if note := outputs.withheld(name):
+                self.notes.add([note])
+                continue
+            kind, frame_id, fields = outputs.message(name)
+            yield self.added[name], kind, time, replace(image.header, frame_id=frame_id), fields
 
     def additions(self, messages: list[Recorded]) -> list[Addition]:
         """The new messages for a stretch of the bag, which all follow its last one."""

@@ -13,22 +13,23 @@ from md2e_core.messages.ranging import Ranges
 from md2e_core.messages.settings import CameraSettings, LensSettings, Settings
 from md2e_core.messages.transforms import Lookup, transform_if_any
 from md2e_core.notes import Note
-from md2e_core.outputs.clouds import CloudSettings
-from md2e_core.outputs.masking import Masking
+from md2e_core.outputs.scan import Scanner
 from md2e_core.picture.bit_depth import BitDepth
 from md2e_core.scale.evidence import AnchorStatus, StreamSettings
 from md2e_core.stream import DepthStream, unused_note
 
 FALLBACK_FRAME = "camera_optical_frame"
 BODY_FRAME = "base_link"  # REP 105. It tells which way is up on a robot with no ground frame.
+# Once the lens is undone, only this colour matches the depth.
+COLOUR_TOPICS, GROUND_TOPICS = ("color/image", "color/camera_info"), ("scan", "obstacles")
+ON_DEMAND = (*COLOUR_TOPICS, *GROUND_TOPICS)
 BODY_LIKE = 0.5  # The upward part of z. A body frame has more, unless it is tilted by 60 degrees.
 
 
 class Result(NamedTuple):
     outputs: Outputs  # Its frame holds the notes.
-    frame_id: str
     figures: dict[str, object]  # For diagnostics.
-    undistorted: bool  # If so, depth matches the outputs' colour and not the image.
+    called_for: tuple[str, ...]  # Those of `ON_DEMAND` that this camera has a use for.
 
 
 def refusal(topic: str, error: Exception) -> Note:
@@ -43,9 +44,10 @@ class CameraPipeline:
         self._stream, self._topic = DepthStream(estimator), image_topic
         self._ranges, self._lookup = ranges, lookup
         self._bits, self._last_image = BitDepth(), cast(Any, None)
+        self._scanner = Scanner()
 
-    def __call__(self, image: Any, settings: Settings) -> Result:
-        """Raises an InputError if the image is refused."""
+    def __call__(self, image: Any, settings: Settings, hurried: bool = False) -> Result:
+        """Raises an InputError if the image is refused. `hurried` is `DepthStream.step`'s."""
         stamp, own = stamp_seconds(image), settings[CameraSettings]
         if _repeats(image, self._last_image):
             raise InputError("it repeats the last one, stamp and pixels: the camera is frozen")
@@ -64,22 +66,27 @@ class CameraPipeline:
             notes.append(Note("frame", text))
         anchors, missing = self._ranges.around(stamp, frame_id, self._lookup, own.odom_frame)
 
-        up = self._up(frame_id, stamp, own)
+        mount, body, pose = (
+            transform_if_any(self._lookup, level, frame_id, stamp)
+            for level in (own.ground_frame, BODY_FRAME, own.odom_frame)
+        )
+        up = next((matrix[2, :3] for matrix in (mount, body, pose) if matrix is not None), None)
         if up is not None and up[2] > BODY_LIKE and "optical" not in frame_id.lower():
             text = (
                 f"TF has the z of {frame_id} pointing up, so it is not an optical frame, unless "
                 "the camera faces the ceiling: set frame_id to one with z forward and y down"
             )
-            up, notes = None, [*notes, Note("frame", text)]
+            up = mount = pose = None
+            notes.append(Note("frame", text))
 
         stream = self._stream
         stream.settings = settings[StreamSettings]
-        frame = stream.step(rgb, stamp, camera, anchors=anchors, up=up)
+        frame = stream.step(
+            rgb, stamp, camera, anchors=anchors, mount=mount, pose=pose, up=up, hurried=hurried
+        )
         self._last_image = image
         frame = frame.noted(*notes, *(unused_note(*item) for item in missing.items()))
 
-        margin = stream.estimator.model.spec.relative_error
-        outputs = Outputs(frame, settings[Masking], settings[CloudSettings], margin)
         figures = {
             "backend": stream.estimator.backend,
             "precision": stream.estimator.precision,
@@ -92,13 +99,9 @@ class CameraPipeline:
             "scale_error": frame.prediction.scale_error,
         }
         figures |= _anchor_figures(missing | stream.anchor_status)
-        return Result(outputs, frame_id, figures, bool(camera and not camera.is_pinhole))
-
-    def _up(self, frame_id: str, stamp: float, own: CameraSettings) -> np.ndarray | None:
-        for level in (own.ground_frame, BODY_FRAME, own.odom_frame):
-            if (matrix := transform_if_any(self._lookup, level, frame_id, stamp)) is not None:
-                return matrix[2, :3]
-        return None
+        called_for = COLOUR_TOPICS * bool(camera and not camera.is_pinhole)
+        called_for += GROUND_TOPICS * (frame.mount is not None)
+        return Result(Outputs(frame, frame_id, settings, self._scanner), figures, called_for)
 
 
 def _repeats(image: Any, last: Any) -> bool:

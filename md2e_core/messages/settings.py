@@ -6,6 +6,7 @@ from pydantic import Field
 
 from md2e_core.outputs.clouds import CloudSettings
 from md2e_core.outputs.masking import Masking
+from md2e_core.outputs.scan import ScanSettings
 from md2e_core.scale.evidence import StreamSettings
 from md2e_core.system.strict import S, Strict
 
@@ -43,6 +44,7 @@ PIPELINE_GROUPS: dict[type[Strict], str] = {
     LensSettings: "",
     Masking: "",
     StreamSettings: "",
+    ScanSettings: "",
     CloudSettings: "cloud.",
 }
 

@@ -8,12 +8,14 @@ from pydantic import Field
 
 from md2e_core.camera import Camera
 from md2e_core.frame import DepthFrame
-from md2e_core.outputs.masking import MAYBE_SKY
+from md2e_core.outputs.floor import on_floor
+from md2e_core.outputs.masking import NINE_IN_TEN, Masking, expected_error, overlay
+from md2e_core.picture.resize import resize_map
 from md2e_core.system.strict import Strict
 
 # Points along the longer side. The network sees no finer than the first.
 CLOUD_CELLS, CLEARING_CELLS = 320, 80
-MAX_CLEARING_MARGIN = 0.9
+REACHED = 0.9  # Of the way to the floor. Ground that is nearer lies on a ramp.
 
 
 class CloudSettings(Strict):
@@ -70,17 +72,30 @@ def _one_per_voxel(points: np.ndarray, size: float) -> np.ndarray:
     return points.take(starts[np.unique(keys[starts], return_index=True)[1]], 0)
 
 
-def clearing_cloud(frame: DepthFrame, masked: np.ndarray, relative_error: float) -> np.ndarray:
+def without_floor(frame: DepthFrame, masked: np.ndarray) -> np.ndarray:
+    """`masked` depth, with NaN for the ground."""
+    floor = resize_map(on_floor(frame).view(np.uint8), masked.shape, cv2.INTER_NEAREST_EXACT)
+    return np.where(floor.view(bool), np.float32(np.nan), masked)
+
+
+def clearing_cloud(frame: DepthFrame, masking: Masking) -> np.ndarray:
     """Float32 (1, N, 3): the ends of rays through space that is very likely free.
 
-    Each stops short of the nearest surface around it by `relative_error`. There is none near an
-    unknown pixel, and none into the sky, where nothing was measured.
+    Each stops short of the nearest surface around it by that surface's error, or reaches a floor
+    whose place is known. There is none near an unknown pixel, and none into the sky.
     """
-    stride = max(1, max(masked.shape) // CLEARING_CELLS)
-    reach = np.where((masked > 0) & (frame.sky < MAYBE_SKY), frame.depth, np.float32(0))
-    nearest = cv2.erode(reach, np.ones((stride | 1,) * 2, np.uint8))
-    ends = nearest * np.float32(1 - min(relative_error, MAX_CLEARING_MARGIN))
-    points = frame.camera.unproject(ends, stride).reshape(-1, 3)
+    prediction = frame.prediction
+    depth, stride = prediction.depth, max(1, max(prediction.depth.shape) // CLEARING_CELLS)
+    reach = depth * np.exp(-NINE_IN_TEN * expected_error(prediction))
+    if frame.mount is not None:
+        to_floor = frame.mounted().to_floor
+        reach = np.where(
+            on_floor(frame) & (depth > REACHED * to_floor), np.minimum(depth, to_floor), reach
+        )
+    known = (overlay(prediction, masking) == 0) & frame.seen_cells()
+    reach *= known & (depth >= masking.min_range) & (frame.problem is None)
+    ends = cv2.erode(reach, np.ones((stride | 1,) * 2, np.uint8))
+    points = frame.camera.resized(*depth.shape[::-1]).unproject(ends, stride).reshape(-1, 3)
     return np.asarray(points[points[:, 2] > 0][None])
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from pydantic import Field, model_validator
 
-from md2e_core.backends.protocol import Prediction
+from md2e_core.backends.protocol import UNKNOWN, Prediction
 from md2e_core.system.strict import Strict
 
 SKY, MAYBE_SKY = 0.5, 0.2
@@ -58,6 +58,7 @@ def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
 def overlay(prediction: Prediction, masking: Masking) -> np.ndarray:
     """Float32 (h, w) to add to depth: 0 where it stands, NaN where unknown, +Inf for sky."""
     unknown = (confidence(prediction) < masking.min_confidence) | (prediction.sky > MAYBE_SKY)
+    unknown |= prediction.error >= UNKNOWN
     if masking.mask_flying_pixels:
         unknown |= flying(prediction.depth, prediction.edges)
     marks = np.where(unknown, np.float32(np.nan), np.float32(0))

@@ -5,18 +5,18 @@ import math
 import numpy as np
 from pydantic import Field
 
-from md2e_core.frame import DepthFrame
+from md2e_core.frame import DEFAULT_MASKING, DepthFrame
+from md2e_core.outputs.floor import heights, in_a_drop, on_floor
+from md2e_core.outputs.marks import Marks
 from md2e_core.outputs.masking import Masking, confidence, overlay
-from md2e_core.picture.mounted import mounted
 from md2e_core.system.strict import Strict
 
 BEARINGS = 360
 ANGLE_INCREMENT = 2 * math.pi / BEARINGS
 ANGLE_MIN = -math.pi  # Of the first bearing's middle.
-LOWEST = 0.04  # Metres. What is 5 cm high must show above it.
-DROP, DROP_PER_METRE = 0.06, 0.04  # Metres beneath the floor.
 SUPPORT, DROP_SUPPORT = 2, 4  # Cells that must agree on a mark.
 DOUBT_NEARER = 0.8  # A bearing is unknown if untrusted depth is this much nearer than its mark.
+FRONT = 0.1  # Metres behind a mark that belong to it.
 
 
 class ScanSettings(Strict):
@@ -28,51 +28,69 @@ class ScanSettings(Strict):
     )
 
 
-def _nearest(x: np.ndarray, y: np.ndarray, support: int) -> np.ndarray:
+def _polar(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The number of each (N, 3) point's bearing, and its range."""
+    x, y, _ = points.T
+    bins = np.rint((np.arctan2(y, x) - ANGLE_MIN) / ANGLE_INCREMENT).astype(int) % BEARINGS
+    return bins, np.hypot(x, y)
+
+
+def _nearest(points: np.ndarray, support: int) -> np.ndarray:
     """For each bearing, the range within which `support` of these points lie; else +Inf."""
-    bins = np.rint((np.arctan2(y, x) - ANGLE_MIN) / ANGLE_INCREMENT) % BEARINGS
-    keys = np.sort(bins.astype(float) * 1e4 + np.minimum(np.hypot(x, y), 9e3))
-    starts = np.arange(BEARINGS) * 1e4
+    bins, ranges = _polar(points)
+    keys, starts = np.sort(bins * 1e4 + np.minimum(ranges, 9e3)), np.arange(BEARINGS) * 1e4
     found = np.append(keys, np.full(support, np.inf))[np.searchsorted(keys, starts) + support - 1]
     return np.where(found - starts < 1e4, found - starts, np.inf)
 
 
-def obstacle_scan(frame: DepthFrame, masking: Masking, settings: ScanSettings) -> np.ndarray:
-    """Float32 (BEARINGS,) metres; +Inf where it is seen to be free, and NaN where unknown.
+def _tops(points: np.ndarray, ranges: np.ndarray) -> np.ndarray:
+    """(N, 3): each mark among `ranges`, at the height of the points that made it."""
+    bins, own = _polar(points)
+    front, tops = abs(own - ranges[bins]) < FRONT, np.zeros(BEARINGS)
+    np.maximum.at(tops, bins[front], points[front, 2].astype(float))
+    marked = np.flatnonzero(np.isfinite(ranges))
+    angles = ANGLE_MIN + ANGLE_INCREMENT * marked
+    x, y = ranges[marked] * (np.cos(angles), np.sin(angles))
+    return np.column_stack([x, y, tops[marked]])
 
-    The brink of a drop counts as an obstacle.
-    """
-    prediction = frame.prediction
-    if frame.problem or frame.mount is None:
-        return np.full(BEARINGS, np.nan, np.float32)
-    depth = prediction.depth
-    view = mounted(frame.camera.resized(*depth.shape[::-1]), frame.mount)
-    seen = frame.seen_cells()
-    marks = overlay(prediction, masking)
-    trusted, sky = seen & (marks == 0), seen & np.isinf(marks)
-    doubted = seen & ~sky & (confidence(prediction) < masking.min_confidence)
-    height = view.origin[2] + depth * view.z
-    in_the_way = (height > LOWEST) & (height < settings.robot_height) & ~(prediction.ground > 0.5)
-    drop = height < -(DROP + DROP_PER_METRE * depth * view.level)
 
-    def nearest(cells: np.ndarray, depths: np.ndarray, support: int) -> np.ndarray:
-        x, y = (
-            origin + depths[cells] * way[cells]
-            for origin, way in zip(view.origin, (view.x, view.y), strict=False)
-        )
-        return _nearest(x, y, support)
+class Scanner:
+    """One camera's scans. With poses, it remembers what has passed beneath the picture."""
 
-    ranges = np.minimum(
-        nearest(trusted & in_the_way, depth, SUPPORT),
-        nearest(trusted & drop, view.to_floor, DROP_SUPPORT),
-    )
-    # A ray shows free space only if it stays at the robot's heights to the end of the range.
-    far = np.float32(settings.scan_range) / view.level
-    through = (
-        (trusted | sky) & (depth > far) & (view.origin[2] + far * view.z < settings.robot_height)
-    )
-    free = np.isfinite(nearest(through & (view.to_floor > far), far, 1))
-    ranges = np.where(ranges < settings.scan_range, ranges, np.where(free, np.inf, np.nan))
-    hidden = nearest(doubted & in_the_way, depth, SUPPORT)
-    ranges[hidden < DOUBT_NEARER * np.minimum(ranges, settings.scan_range / DOUBT_NEARER)] = np.nan
-    return ranges.astype(np.float32)
+    def __init__(self) -> None:
+        self._marks = Marks()
+
+    def __call__(
+        self,
+        frame: DepthFrame,
+        masking: Masking = DEFAULT_MASKING,
+        settings: ScanSettings = ScanSettings(),  # noqa: B008
+    ) -> np.ndarray:
+        """Float32 (360,) metres, a degree apart from -180; +Inf is seen to be free, NaN unknown.
+
+        The brink of a drop counts as an obstacle.
+        """
+        if frame.problem or frame.mount is None:
+            return np.full(BEARINGS, np.nan, np.float32)
+        prediction, view, seen = frame.prediction, frame.mounted(), frame.seen_cells()
+        depth, flags = prediction.depth, overlay(prediction, masking)
+        trusted, sky = seen & (flags == 0), seen & np.isinf(flags)
+        doubted = seen & ~sky & (confidence(prediction) < masking.min_confidence)
+        drop = in_a_drop(frame)
+        in_the_way = ~(on_floor(frame) | drop) & (heights(frame) < settings.robot_height)
+
+        obstacles = view.points(trusted & in_the_way, depth)
+        brinks = view.points(trusted & drop, view.to_floor)
+        ranges = np.minimum(_nearest(obstacles, SUPPORT), _nearest(brinks, DROP_SUPPORT))
+        ranges[ranges >= settings.scan_range] = np.inf
+        earlier = _nearest(self._marks.out_of_sight(frame, _tops(obstacles, ranges)), 1)
+
+        # A ray shows free space only if it stays at the robot's heights to the end of the range.
+        far = np.float32(settings.scan_range) / view.level
+        through = (trusted | sky) & (np.minimum(depth, view.to_floor) > far)
+        through &= view.origin[2] + far * view.z < settings.robot_height
+        known = np.isfinite(ranges)
+        known[_polar(view.points(through, far))[0]] = True
+        hidden = _nearest(view.points(doubted & in_the_way, depth), SUPPORT)
+        known &= hidden >= np.minimum(DOUBT_NEARER * ranges, settings.scan_range)
+        return np.where(known, np.minimum(ranges, earlier), np.nan).astype(np.float32)

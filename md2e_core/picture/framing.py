@@ -6,12 +6,11 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from md2e_core.backends.protocol import Prediction
+from md2e_core.backends.protocol import UNKNOWN, Prediction
 from md2e_core.model.spec import MAPS
 from md2e_core.picture.resize import Shape, resize_image, resize_map
 from md2e_core.picture.scene import Box
 
-NO_SCENE = 100.0  # The `error` of a cell that shows none.
 MAX_SQUASH = 0.05
 
 
@@ -58,7 +57,7 @@ def placed(prediction: Prediction, box: Box, picture: Shape, cells: Shape) -> Pr
 
 
 def disown(prediction: Prediction, unseen: np.ndarray) -> None:
-    """Take back what the network said of pixels that show no scene."""
+    """Take back what the network said where `unseen`, a boolean map of any size, is true."""
     cells = resize_map(unseen.view(np.uint8), prediction.depth.shape, cv2.INTER_NEAREST_EXACT) > 0
     for name in set(MAPS) - {"depth"}:
-        np.copyto(getattr(prediction, name), NO_SCENE if name == "error" else 0, where=cells)
+        np.copyto(getattr(prediction, name), UNKNOWN if name == "error" else 0, where=cells)

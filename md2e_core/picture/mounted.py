@@ -20,6 +20,12 @@ class Mounted(NamedTuple):
     bearing: np.ndarray  # Radians left of the camera's heading.
     to_floor: np.ndarray  # The depth at which it meets the floor; +Inf if it does not.
 
+    def points(self, cells: np.ndarray, depth: np.ndarray) -> np.ndarray:
+        """(N, 3): where these cells lie, at this map of depth."""
+        chosen = depth[cells]
+        ways = zip(self.origin, (self.x, self.y, self.z), strict=True)
+        return np.array([start + chosen * way[cells] for start, way in ways]).T
+
 
 def checked_pose(matrix: object, name: str) -> np.ndarray:
     pose = np.asarray(matrix, float)
@@ -27,6 +33,11 @@ def checked_pose(matrix: object, name: str) -> np.ndarray:
     if not rigid or np.abs(pose[:3, :3] @ pose[:3, :3].T - np.eye(3)).max() > 0.02:
         raise InputError(f"{name} must be a 4x4 matrix of a rotation and a translation")
     return pose
+
+
+def moved(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """(N, 3) points, through a (4, 4) transform."""
+    return np.asarray(points @ matrix[:3, :3].T + matrix[:3, 3])
 
 
 def mounted(camera: Camera, mount: np.ndarray) -> Mounted:

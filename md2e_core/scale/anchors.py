@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from md2e_core.backends.protocol import UNKNOWN
 from md2e_core.frame import DepthFrame
 from md2e_core.outputs.masking import MAYBE_SKY
-from md2e_core.picture.framing import NO_SCENE
 from md2e_core.scale.correction import OUTLIER, fit
 from md2e_core.scale.evidence import Anchor, AnchorStatus, Reading, Shape, Step
 
@@ -34,7 +34,7 @@ def _places(frame: DepthFrame, shares: np.ndarray) -> np.ndarray:
     """(N, 2) rows and columns in 0..1, with log depth added; NaN in the sky."""
     prediction = frame.prediction
     cells = tuple((shares * prediction.depth.shape).astype(int).T)
-    empty = (prediction.sky[cells] > MAYBE_SKY) | (prediction.error[cells] >= NO_SCENE)
+    empty = (prediction.sky[cells] > MAYBE_SKY) | (prediction.error[cells] >= UNKNOWN)
     depth = np.where(empty, np.nan, prediction.depth[cells])
     return np.column_stack([shares, np.log(depth)])
 
@@ -46,7 +46,7 @@ def picture_places(frame: DepthFrame) -> np.ndarray:
     return places[solid] if solid.any() else np.nan_to_num(places)
 
 
-def _measure(anchor: Anchor, frame: DepthFrame) -> tuple[np.ndarray, np.ndarray]:
+def _measure(anchor: Anchor, frame: DepthFrame, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Places in the picture, and log(measured / predicted depth) at each."""
     points = anchor.points[thinned(len(anchor.points), 50 * MAX_MEASUREMENTS)]
     points = points[np.isfinite(points).all(1) & (points[:, 2] > 0.01)]
@@ -59,13 +59,15 @@ def _measure(anchor: Anchor, frame: DepthFrame) -> tuple[np.ndarray, np.ndarray]
         # The echo may come from any part of the cone, so nearly all of it must be in view.
         whole = len(kept) and seen.sum() >= 0.8 * len(anchor.points)
         kept = kept[np.argsort(log_ratios[kept])[[int(0.95 * len(kept))]]] if whole else kept[:0]
-    kept = kept[thinned(len(kept), MAX_MEASUREMENTS)]
+    kept = kept[thinned(len(kept), most)]
     return places[kept], log_ratios[kept]
 
 
-def weighed(anchor: Anchor, step: Step, alone: bool = False) -> Iterator[Reading | Shape]:
+def weighed(
+    anchor: Anchor, step: Step, alone: bool = False, most: int = MAX_MEASUREMENTS
+) -> Iterator[Reading | Shape]:
     """The anchor's evidence, if it is believable. Its status goes into the step."""
-    places, log_ratios = _measure(anchor, step.frame)
+    places, log_ratios = _measure(anchor, step.frame, most)
     if not len(places):
         step.statuses[anchor.name] = AnchorStatus("no point in view")
         return

@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 
 from md2e_core.errors import InputError
 from md2e_core.frame import DepthFrame
+from md2e_core.motion.carrier import Track
 from md2e_core.notes import Note
 from md2e_core.scale.correction import Correction
 from md2e_core.system.strict import Strict
@@ -26,6 +27,13 @@ class StreamSettings(Strict):
     )
     steady: bool = Field(
         True, description="Remove the flicker of scale, and hold the estimated field of view."
+    )
+    network_rate: float = Field(
+        10.0,
+        ge=0,
+        le=1000,
+        description="A steady stream runs the network at least so many times a second, and "
+        "carries depth to the pictures between; 0 runs it on every picture, and blends none.",
     )
     use_focal_length: bool = Field(
         True, description="Correct scale by a known focal length, where the estimate is off."
@@ -91,7 +99,9 @@ class Step:
     own_camera: bool = False  # Whether the model was fitted to this very camera.
     statuses: dict[str, AnchorStatus] = field(default_factory=dict)  # Filled in by each anchor.
     notes: list[Note] = field(default_factory=list)
-    pose: np.ndarray | None = None  # (4, 4), from the optical frame to a fixed one.
+    last: DepthFrame | None = None  # What the stream gave for the picture before.
+    log_gain: float = 0.0  # And the scale that it gave it.
+    track: Track | None = None
 
 
 class Belief(NamedTuple):

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from md2e_core.notes import Note
-from md2e_core.picture.mounted import Mounted, mounted
+from md2e_core.picture.mounted import Mounted
 from md2e_core.picture.upright import turned
 from md2e_core.scale.anchors import fading
 from md2e_core.scale.evidence import AnchorStatus, Evidence, GainMap, Reading, Step
@@ -87,7 +87,7 @@ def mount_evidence(step: Step) -> Iterator[Evidence]:
         return
     depth, ground = frame.prediction.depth, frame.prediction.ground
     camera = frame.camera.resized(*depth.shape[::-1])
-    view, height = mounted(camera, frame.mount), frame.mount[2, 3]
+    view, height = frame.mounted(), frame.mount[2, 3]
     reach = np.minimum(view.to_floor * view.level / np.float32(height), FARTHEST)
     candidates = (ground > 0.5) & (reach < FARTHEST)
     if (share := candidates[::STRIDE, ::STRIDE].mean()) <= SHARES[1]:
@@ -125,12 +125,7 @@ def mount_evidence(step: Step) -> Iterator[Evidence]:
     if inliers < (1 - MAX_OFF_SHARE) * total:
         lower = (candidates & fallen).any() or np.median(beneath[candidates & (on_plane < 0.5)]) > 0
         text = f"ground ahead lies {'below' if lower else 'above'} the floor: a step or a ramp"
-        step.notes.append(
-            Note(
-                "level",
-                text,
-            )
-        )
+        step.notes.append(Note("level", text))
     log_gain, unsupported = float(local[thin].mean()), 1 - float(support[thin].mean())
     deviation = math.hypot(
         math.sqrt(np.average(variances[thin], weights=weights[thin])),

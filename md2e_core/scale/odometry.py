@@ -11,10 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from md2e_core.camera import Camera
+from md2e_core.motion.tracking import MIN_CORNERS, at, corners_of, followed, rigid_motion, shrunk
 from md2e_core.scale.anchors import weighed
 from md2e_core.scale.evidence import Anchor, Evidence, Hold, Reading, Step
-from md2e_core.scale.last_frame import grey_of
-from md2e_core.scale.motion import MIN_CORNERS, at, corners_of, followed, rigid_motion
 
 PARALLAX = 7.0  # Pixels, at the network's input size, at which a reading is taken.
 MIN_TRAVEL = 0.02  # Metres.
@@ -63,35 +62,35 @@ class Odometry:
         self._read_at: np.ndarray | None = None
 
     def __call__(self, step: Step) -> Iterator[Evidence]:
-        if step.pose is None:
+        if (pose := step.frame.pose) is None:
             self._key = None
             return
         prediction = step.frame.prediction
         shape = tuple(2 * side for side in prediction.depth.shape)
         camera = step.frame.camera.resized(*shape[::-1])
-        last, grey = self._grey, grey_of(step.frame.rgb, shape)
+        last, grey = self._grey, shrunk(step.frame.rgb, shape)[1]
         self._grey, key = grey, self._key
         if key and last is not None:
             now, kept = followed(last, grey, key.now)
             key = _Key(key.pose, key.pixels[kept], key.depth[kept], key.error[kept], now[kept])
-            motion = np.linalg.solve(step.pose, key.pose)
+            motion = np.linalg.solve(pose, key.pose)
             if len(key.now) < 2 * MIN_CORNERS or np.trace(motion[:3, :3]) < 1 + 2 * math.cos(
                 MAX_TURN
             ):
                 key = None
             elif self._has_moved(key, motion, camera):
                 for evidence in self._read(step, key, motion, camera):
-                    self._read_at = step.pose[:3, 3]
+                    self._read_at = pose[:3, 3]
                     yield evidence
                 key = None
-        if self._read_at is not None and math.dist(self._read_at, step.pose[:3, 3]) < HOLDS_FOR:
+        if self._read_at is not None and math.dist(self._read_at, pose[:3, 3]) < HOLDS_FOR:
             yield Hold()
         if key is None:
             pixels = corners_of(grey)
             depth, error = (
                 at(m, pixels / 2).astype(float) for m in (prediction.depth, prediction.error)
             )
-            key = _Key(step.pose, pixels, depth, error, pixels)
+            key = _Key(pose, pixels, depth, error, pixels)
         self._key = key
 
     def _has_moved(self, key: _Key, motion: np.ndarray, camera: Camera) -> bool:

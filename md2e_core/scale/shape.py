@@ -29,13 +29,15 @@ class ShapeCorrector:
     ) -> DepthFrame:
         """`frame` at this scale, and with its shape bent to the evidence."""
         local = self._from_points(frame, [e for e in evidence if isinstance(e, Shape)], interval)
+        error = frame.prediction.error
         for given in (each for each in evidence if isinstance(each, GainMap)):
             exact = given.exact * given.weight
             share = given.weight / (1 + self._weight)  # Both mend the same error.
             local = local + share * (given.local - local)
             local = local + exact * (given.local + (given.log_gain - log_gain) - local)
+            error = error * (1 - exact)
         gain = np.exp(local + log_gain) if isinstance(local, np.ndarray) else math.exp(log_gain)
-        return frame.corrected(gain, deviation)
+        return frame.corrected(gain, deviation, error)
 
     def _from_points(
         self, frame: DepthFrame, shapes: Sequence[Shape], interval: float

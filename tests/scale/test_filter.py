@@ -31,7 +31,7 @@ def camera(photo):
             self.states = {name: s.state for name, s in self.stream.anchor_status.items()}
             return self.frame.depth
 
-    return lambda **settings: Standing(**{"use_focal_length": False} | settings)
+    return lambda **settings: Standing(**{"use_focal_length": False, "network_rate": 0} | settings)
 
 
 def off(depth, truth=ROOM):

@@ -47,8 +47,14 @@ def _litter(s: Scene, width: float, length: float, density: float) -> None:
                 _place(s, (things.small_thing,), 0, 0)
 
 
-def _shell(
-    s: Scene, width: float, length: float, height: float, along_walls: Sequence[Thing], gap: float
+def shell(
+    s: Scene,
+    width: float,
+    length: float,
+    height: float,
+    along_walls: Sequence[Thing],
+    gap: float,
+    litter: float = 1,
 ) -> int:
     """Floor, ceiling, lamps, and furnished walls with doors. Returns the floor's material."""
     floor = s.material(
@@ -76,14 +82,14 @@ def _shell(
                     _place(s, (things.door, things.wall_piece), x, 0, 0)
                 if s.chance(1.7 / gap):
                     _place(s, along_walls, x + s.between(-0.5, 0.5), 0, 0)
-    _litter(s, width, length, s.between(0.1, 1.2))
+    _litter(s, width, length, litter * s.between(0.1, 1.2))
     return floor
 
 
 def room(s: Scene) -> Viewpoints:
     size = s.between(2.4, 5.5) if s.chance(0.7) else s.between(5, 13)
     width, length = size, size * s.between(1, 1.6)
-    _shell(s, width, length, s.between(2.35, 2.6 + size / 10), (things.against_wall,), 1.8)
+    shell(s, width, length, s.between(2.35, 2.6 + size / 10), (things.against_wall,), 1.8)
     loose = (*[things.furniture] * 6, things.table, things.chair, things.carton, things.person)
     for _ in s.count(1, round(1 + width * length / 5)):
         _place(s, loose, width * s.between(-0.38, 0.38), length * s.between(-0.3, 0.4))
@@ -92,7 +98,7 @@ def room(s: Scene) -> Viewpoints:
 
 def corridor(s: Scene) -> Viewpoints:
     width, length = s.between(1.2, 3.2), s.between(8, 35)
-    _shell(s, width, length, s.between(2.4, 3), (things.against_wall,), 9)
+    shell(s, width, length, s.between(2.4, 3), (things.against_wall,), 9)
     for _ in s.count(0, 3):
         _place(
             s, (things.person, things.carton), s.between(-0.4, 0.4), length * s.between(-0.4, 0.4)
@@ -105,7 +111,7 @@ def landing(s: Scene) -> Viewpoints:
     width, length, edge = s.between(1.5, 6), s.between(7, 11), s.between(-1.5, 0)
     steps, rise = (1, s.between(0.1, 0.5)) if s.chance(0.45) else (len(s.count(2, 9)), 0.17)
     with s.at(0, 0, -steps * rise):
-        floor = _shell(s, width, length, 2.5 + steps * rise, (things.against_wall,), 5)
+        floor = shell(s, width, length, 2.5 + steps * rise, (things.against_wall,), 5)
     floor = floor if s.chance(0.5) else s.material("planks tiles grain", 1.3, (0.03, 0.13))
     for number in range(steps):
         size = (width, length / 2 + edge + 0.28 * number, (steps - number) * rise)
@@ -131,7 +137,7 @@ def world(s: Scene) -> Viewpoints:
 
 def warehouse(s: Scene) -> Viewpoints:
     aisle, length = s.between(2, 4), s.between(14, 30)
-    _shell(s, aisle + 9, length, s.between(6, 8), (things.against_wall,), 9)
+    shell(s, aisle + 9, length, s.between(6, 8), (things.against_wall,), 9)
     uprights, beams = (s.material(saturation=(0.6, 0.9), value=(0.5, 0.9)) for _ in range(2))
     pallet = s.wood()
     for x in (-aisle / 2 - 0.55, aisle / 2 + 0.55):
@@ -160,7 +166,7 @@ def warehouse(s: Scene) -> Viewpoints:
 
 
 def table_top(s: Scene) -> Viewpoints:
-    _shell(s, s.between(3, 6), s.between(3, 6), 2.6, (things.against_wall,), 2.2)
+    shell(s, s.between(3, 6), s.between(3, 6), 2.6, (things.against_wall,), 2.2)
     things.table(s, round(s.between(4, 24)))
     if s.chance(0.5):  # As from a wrist, or above a bin.
         return Viewpoints((-0.3, 0.3), (-0.5, -0.1), (1.1, 1.7), pitch=(-1.55, -0.7), low_share=0)

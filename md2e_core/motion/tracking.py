@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from md2e_core.camera import Camera
+from md2e_core.picture.resize import resize_map
 
 CORNERS, MIN_CORNERS, MIN_RIGID_SHARE = 120, 8, 0.25
 TRACKING_NOISE = 0.3  # Pixels.
@@ -26,6 +27,13 @@ def at(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """The nearest value for each of (N, 2) columns and rows."""
     columns, rows = np.rint(pixels).astype(int).T
     return np.asarray(values[rows.clip(0, len(values) - 1), columns.clip(0, values.shape[1] - 1)])
+
+
+def shrunk(rgb: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The picture at this size, in colour and in grey. Its cost is the same for any picture."""
+    doubled = resize_map(rgb, (2 * shape[0], 2 * shape[1]))
+    small = resize_map(doubled, (shape[0], shape[1]), cv2.INTER_AREA)
+    return small, cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
 
 
 def corners_of(grey: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""What moved between two pictures, and depth carried along with it."""
