@@ -36,7 +36,7 @@ class ModelSettings(Strict):
     backend: Literal["auto", "tensorrt", "torch", "cpu"] = Field(
         "auto", description="What runs the network."
     )
-    precision: Literal["auto", "int8", "fp16", "fp32"] = Field(
+    precision: Literal["auto", "int8", "bf16", "fp16", "fp32"] = Field(
         "auto", description="The first precision to try."
     )
     threads: int = Field(

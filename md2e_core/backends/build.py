@@ -14,27 +14,44 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from md2e_core.backends import cpu, self_check, tensorrt
-from md2e_core.backends.compiled import COMPILED, entry_for, load
-from md2e_core.backends.graph import network_graph
+from md2e_core.backends.compiled import entry_for, load
+from md2e_core.backends.graph import Graph, network_graph
 from md2e_core.backends.half import to_half
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.quantise import quantise
 from md2e_core.backends.resize_graphs import enlarge_graph, shrink_graph
+from md2e_core.backends.split import split
 from md2e_core.backends.tensorrt_engine import TensorRtEngine
-from md2e_core.errors import Md2eError
+from md2e_core.errors import BackendError, Md2eError
 from md2e_core.model.folder import CALIBRATION, GRAPH, ModelFolder
 from md2e_core.picture.resize import Shape
-from md2e_core.system.hardware import has_vnni
+from md2e_core.system.hardware import has_bf16, has_vnni
+
+
+def _graph(folder: ModelFolder, shape: Shape, precision: str) -> Graph:
+    graph = network_graph(folder, shape)
+    if precision == "int8":
+        quantise(graph, folder.read(CALIBRATION), has_vnni())
+    elif precision == "fp16":
+        to_half(graph)
+    return graph
 
 
 def graph_bytes(folder: ModelFolder, shape: Shape, precision: str) -> bytes:
-    graph = network_graph(folder, shape)
-    if precision == "int8":
-        # Without VNNI, x86 sums pairs of products in 16 bits, which full-range weights overflow.
-        quantise(graph, folder.read(CALIBRATION), 127 if has_vnni() else 63)
-    elif precision == "fp16":
-        to_half(graph)
-    return graph.serialize()
+    return _graph(folder, shape, precision).serialize()
+
+
+def _engine_bytes(folder: ModelFolder, target: Target) -> bytes:
+    shape, precision = target.shape, target.precision
+    if target.backend == "tensorrt":
+        return tensorrt.build(graph_bytes(folder, shape, precision))
+    if precision != "fp32" and has_bf16():
+        return cpu.build(
+            dict(zip(cpu.FLOATS, split(_graph(folder, shape, precision)), strict=True))
+        )
+    if precision == "bf16":
+        raise BackendError("this CPU has no BF16")
+    return cpu.build({"f32": graph_bytes(folder, shape, precision)})
 
 
 def _reference(folder: ModelFolder, shape: Shape) -> tuple[np.ndarray, Prediction]:
@@ -53,9 +70,7 @@ def _reference(folder: ModelFolder, shape: Shape) -> tuple[np.ndarray, Predictio
 
 
 def _network(folder: ModelFolder, target: Target, trial: Path) -> None:
-    graph = graph_bytes(folder, target.shape, target.precision)
-    trial.write_bytes(COMPILED[target.backend].build(graph))
-    del graph  # A large model's takes a gigabyte, which a Jetson's check needs.
+    trial.write_bytes(_engine_bytes(folder, target))
     image, expected = _reference(folder, target.shape)
     self_check.check(load(folder, target, file=trial), image, expected, target.precision)
 

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.errors import BackendError, InputError
-from md2e_core.system.hardware import gpu_name
+from md2e_core.system.hardware import gpu_name, has_bf16
 
 NEEDS = {"tensorrt": ("tensorrt", "cuda"), "torch": ("torch", "timm"), "cpu": ("openvino",)}
 
@@ -48,4 +48,6 @@ def candidates(backend: str, precision: str) -> list[tuple[str, str]]:
 def _is_fast_here(backend: str, precision: str) -> bool:
     if precision == "int8":
         return platform.machine() == "x86_64"  # On Arm, OpenVINO only simulates INT8.
+    if precision == "bf16":
+        return has_bf16()
     return precision == "fp32" or obstacle(backend, on_gpu=True) is None

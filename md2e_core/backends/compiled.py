@@ -20,7 +20,7 @@ from md2e_core.system.files import cache_folder
 COMPILED = {"cpu": cpu, "tensorrt": tensorrt}
 # The code that decides what is in an engine. An upgrade that changes other code rebuilds nothing.
 MADE_BY = {
-    "cpu": ("build", "graph", "quantise", "cpu"),
+    "cpu": ("build", "graph", "quantise", "split", "cpu"),
     "tensorrt": ("build", "graph", "half", "tensorrt"),
     "resizes": ("build", "graph", "resize_graphs", "../picture/resize", "tensorrt"),
 }

@@ -9,7 +9,11 @@ from md2e_core.model.spec import ADDED_OUTPUTS, OUTPUTS
 from md2e_core.picture.resize import Shape
 
 # Each backend's precisions, from the fastest to the safest.
-PRECISIONS = {"tensorrt": ("fp16", "fp32"), "torch": ("fp16", "fp32"), "cpu": ("int8", "fp32")}
+PRECISIONS = {
+    "tensorrt": ("fp16", "fp32"),
+    "torch": ("fp16", "fp32"),
+    "cpu": ("int8", "bf16", "fp32"),
+}
 UNKNOWN = 100.0  # The `error` of a cell of which nothing is known.
 
 

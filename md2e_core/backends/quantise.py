@@ -11,33 +11,51 @@ from md2e_core.model.folder import Tensors
 
 SMOOTHING = 0.65  # 0 leaves the spread between channels in the inputs; 1 moves it to the weights.
 HEAD_WIDTH = 64  # In every DINOv2.
+ON_TOKENS = ("encoder.", "decoder.reassemble.")  # Matrix products of (1, tokens, width).
 
 
-def quantise(graph: Graph, calibration: Tensors, weight_limit: int) -> None:
-    quantiser, nodes = _Quantiser(graph, calibration, weight_limit), iter(graph.take_nodes())
+def quantise(graph: Graph, calibration: Tensors, vnni: bool) -> None:
+    """Without `vnni`, OpenVINO is slow at INT8 matrix products, and quick at convolutions."""
+    # Without it, x86 also sums pairs of products in 16 bits, which full-range weights overflow.
+    quantiser = _Quantiser(graph, calibration, 127 if vnni else 63)
+    nodes = iter(graph.take_nodes())
     for node in nodes:
-        if node.name.endswith(".attn.qkv"):
+        if vnni and node.name.endswith(".attn.qkv"):
             attended = quantiser.attention(node)
             node = next(later for later in nodes if later.name.endswith(".attn.proj"))
             node.input[0] = attended
         if node.name in calibration and node.name.startswith(HEAVY_LAYERS):
-            quantiser.layer(node)
-        graph.nodes.append(node)
+            quantiser.layer(node, convolve=not vnni and node.name.startswith(ON_TOKENS))
+        else:
+            graph.nodes.append(node)
 
 
 class _Quantiser:
     def __init__(self, graph: Graph, calibration: Tensors, weight_limit: int) -> None:
         self.graph, self.calibration, self.weight_limit = graph, calibration, weight_limit
 
-    def layer(self, node: onnx.NodeProto) -> None:
+    def layer(self, node: onnx.NodeProto, convolve: bool) -> None:
+        """Append the node, quantised. With `convolve`, a matrix product becomes a convolution."""
         weight, linear = self.graph.constants[node.input[1]], node.op_type == "MatMul"
         kernel = weight.T[..., None] if linear else weight.reshape(*weight.shape[:2], -1)
-        if kernel.shape[1] != self.calibration[node.name].shape[1]:
-            return  # A grouped convolution gains nothing.
-        node.input[0], kernel, mean = self._activation(node, kernel)
-        node.input[1], drift = self._weights(kernel, mean, None if linear else weight.shape)
-        bias = f"{node.name}.bias"
-        self.graph.constants[bias] = self.graph.constants[bias] + drift
+        shape = (*kernel.shape, 1) if convolve else None if linear else weight.shape
+        # A grouped convolution gains nothing.
+        if kernel.shape[1] == self.calibration[node.name].shape[1]:
+            node.input[0], kernel, mean = self._activation(node, kernel)
+            node.input[1], drift = self._weights(kernel, mean, shape)
+            bias = f"{node.name}.bias"
+            self.graph.constants[bias] = self.graph.constants[bias] + drift
+        if convolve:
+            self._convolution(node, *weight.shape)
+        else:
+            self.graph.nodes.append(node)
+
+    def _convolution(self, product: onnx.NodeProto, inputs: int, outputs: int) -> None:
+        add, (tokens, weights) = self.graph.add, product.input
+        column = add("Reshape", tokens, np.array([1, -1, 1, inputs]))
+        planes = add("Conv", add("Transpose", column, perm=(0, 3, 1, 2)), weights)
+        column = add("Transpose", planes, perm=(0, 2, 3, 1))
+        add("Reshape", column, np.array([1, -1, outputs]), output=product.output[0])
 
     def attention(self, qkv: onnx.NodeProto) -> str:
         """Self-attention with INT8 queries and keys, laid out so that OpenVINO fuses it.

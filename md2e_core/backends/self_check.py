@@ -13,7 +13,7 @@ from md2e_core.picture.resize import Shape, enlarge_depth, resize_image
 
 PICTURE = Path(__file__).with_name("self_check.png")  # A rendered room.
 # The largest mean difference of any output; relative, except for probabilities.
-TOLERANCES = {"fp32": 0.002, "fp16": 0.02, "int8": 0.08}
+TOLERANCES = {"fp32": 0.002, "fp16": 0.02, "bf16": 0.02, "int8": 0.08}
 
 
 class SelfCheckError(BackendError):

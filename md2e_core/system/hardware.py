@@ -6,6 +6,14 @@ import platform
 from functools import cache
 from pathlib import Path
 
+# For each of oneDNN's limits, how the flags that matter here and lie beyond it begin.
+HIDDEN_BY: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("SSE41", "AVX", "AVX2"), ("avx512", "avx_vnni")),
+    **dict.fromkeys(("AVX2_VNNI", "AVX2_VNNI_2"), ("avx512",)),
+    "AVX512_CORE": ("avx512_vnni", "avx512_bf16", "avx_vnni"),
+    "AVX512_CORE_VNNI": ("avx512_bf16",),
+}
+
 
 @cache
 def _cpu_info() -> dict[str, str]:
@@ -21,11 +29,18 @@ def cpu_name() -> str:
 
 
 def cpu_flags() -> set[str]:
-    return set(_cpu_info().get("flags", _cpu_info().get("Features", "")).split())
+    """Less those that OpenVINO has been told not to use."""
+    flags = _cpu_info().get("flags", _cpu_info().get("Features", "")).split()
+    hidden = HIDDEN_BY.get(os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper(), ())
+    return {flag for flag in flags if not flag.startswith(hidden)}
 
 
 def has_vnni() -> bool:
     return bool(cpu_flags() & {"avx512_vnni", "avx_vnni"})
+
+
+def has_bf16() -> bool:
+    return "avx512_bf16" in cpu_flags()
 
 
 @cache
@@ -42,6 +57,7 @@ def gpu_name() -> str | None:
 
 
 def description() -> str:
-    vnni = "with" if has_vnni() else "without"
+    extras = [name for name, has in (("VNNI", has_vnni()), ("BF16", has_bf16())) if has]
+    cores = f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} logical cores"
     gpu = gpu_name() or "no CUDA device"
-    return f"{cpu_name()} ({os.cpu_count()} logical cores, {vnni} VNNI), {gpu}"
+    return f"{cpu_name()} ({cores}, with {' and '.join(extras) or 'no VNNI'}), {gpu}"
