@@ -34,7 +34,7 @@ from md2e_core.model.network import Network
 from md2e_core.model.spec import ADDED_OUTPUTS, OUTPUTS
 from md2e_core.picture.resize import enlarge_depth, resize_image
 from md2e_core.system.files import sha256
-from md2e_core.system.hardware import gpu_name
+from md2e_core.system.hardware import cpu_flags, gpu_name
 
 VGA = (238, 322)
 # Those that we use, of the list in onnx-tensorrt's docs/operators.md for 10.0, so also 10.3.
@@ -73,6 +73,7 @@ def replace_tensors(folder, name, tensors):
     [
         ("cpu", "fp32", 0.001),
         ("cpu", "int8", 0.04),
+        pytest.param("cpu", "bf16", 0.01, marks=pytest.mark.bf16),
         pytest.param("tensorrt", "fp32", 0.002, marks=pytest.mark.gpu),
         pytest.param("tensorrt", "fp16", 0.01, marks=pytest.mark.gpu),
         pytest.param("torch", "fp16", 0.01, marks=pytest.mark.gpu),
@@ -86,6 +87,28 @@ def test_every_backend_agrees_with_torch(photo, reference, backend, precision, t
     assert np.abs(frame.edges - reference.edges).mean() < tolerance
     assert frame.score == pytest.approx(reference.score, rel=tolerance)
     assert frame.camera.fx == pytest.approx(reference.camera.fx, rel=tolerance)
+
+
+@pytest.mark.bf16
+def test_bf16_leaves_no_steps_in_depth(photo, reference):
+    depth = DepthEstimator(backend="cpu", precision="bf16")(photo).prediction.depth
+    assert len(np.unique(depth)) > 0.8 * len(np.unique(reference.prediction.depth))
+
+
+@pytest.mark.skipif("avx2" not in cpu_flags(), reason="not an x86 CPU with AVX2")
+def test_plain_avx2_has_an_int8_engine_of_its_own_and_no_bf16(photo, reference, tmp_path):
+    code = """
+import sys, numpy, md2e_core
+from md2e_core.backends.choice import candidates
+assert candidates("cpu", "auto") == [("cpu", "int8"), ("cpu", "fp32")]
+estimator = md2e_core.DepthEstimator(backend="cpu")
+numpy.save(sys.argv[1], estimator(numpy.load(sys.argv[1])).depth)
+assert estimator.precision == "int8"
+"""
+    np.save(file := tmp_path / "array.npy", photo)
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    subprocess.run([sys.executable, "-c", code, file], env=environment, check=True)
+    assert np.abs(np.load(file) / reference.depth - 1).mean() < 0.04
 
 
 def test_the_shipped_graph_is_what_the_code_exports(copy):

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from md2e_core import DepthEstimator
-from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.cli import main
 from md2e_core.picture.resize import resize_image
 
@@ -58,7 +57,9 @@ def large(photo):
 @pytest.mark.parametrize(
     ("backend", "precision"),
     [
-        *(("cpu", precision) for precision in PRECISIONS["cpu"]),
+        ("cpu", "int8"),
+        pytest.param("cpu", "bf16", marks=pytest.mark.bf16),
+        ("cpu", "fp32"),
         *(
             pytest.param(*pair, marks=pytest.mark.gpu)
             for pair in (*GPU_BACKENDS, ("tensorrt", "fp32"))
