@@ -1,9 +1,11 @@
 import numpy as np
-from known_scenes import frame_of, room
+import pytest
+from known_scenes import FLOOR, WALL, Rover, frame_of, mount_of, room
 
 from md2e_core import Masking
-from md2e_core.outputs.clouds import CloudSettings, clearing_cloud, coloured_cloud
+from md2e_core.outputs.clouds import CloudSettings, clearing_cloud, coloured_cloud, without_floor
 from md2e_core.picture.files import to_uint16
+from md2e_core.picture.mounted import moved
 
 
 def test_flying_pixels_go_while_a_thin_pole_and_a_floor_stay():
@@ -58,8 +60,21 @@ def test_clearing_rays_stop_short_and_avoid_the_unknown():
     sky, error = np.zeros((120, 160), np.float32), np.full((120, 160), 0.05, np.float32)
     sky[:20], error[60:90, 30:61], depth[:, 121] = 1, 1, 1
     frame = frame_of(depth, sky=sky, error=error)
-    ends = clearing_cloud(frame, frame.masked_depth(), 0.25)[0]
+    ends = clearing_cloud(frame, Masking())[0]
     columns, rows = np.rint(frame.camera.project(ends)).astype(int).T
     assert np.isfinite(frame.masked_depth()[rows, columns]).all()
-    np.testing.assert_allclose(ends[abs(columns - 121) > 1, 2], 3)
-    np.testing.assert_allclose(ends[abs(columns - 121) == 1, 2], 0.75)
+    short = 1 / (1 + frame.error[100, 100])
+    np.testing.assert_allclose(ends[abs(columns - 121) > 1, 2], 4 * short, rtol=1e-5)
+    np.testing.assert_allclose(ends[abs(columns - 121) == 1, 2], short, rtol=1e-5)
+
+
+def test_an_anchored_floor_is_cleared_to_its_end_and_left_out_of_the_obstacles():
+    rover = Rover()
+    rover.look([FLOOR, WALL, ((1, -0.1, 0), (1.2, 0.1, 0.15))], gain=1.6, mount=mount_of())
+    frame = rover.frame
+    ends = moved(clearing_cloud(frame, Masking())[0], mount_of())
+    assert ends[:, 2].min() > -0.001 and (ends[:, 2] < 0.02).mean() > 0.4
+    assert np.median(ends[ends[:, 2] > 0.5, 0]) > 0.75 * 5
+    obstacles = frame.camera.unproject(without_floor(frame, frame.masked_depth()))
+    x, _, z = moved(obstacles[np.isfinite(obstacles[..., 2])], mount_of()).T
+    assert z.min() > 0.02 and np.quantile(x[x < 3], [0, 1]) == pytest.approx([1, 1.2], abs=0.07)

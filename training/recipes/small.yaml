@@ -8,12 +8,10 @@ data:
   - {path: train, only: [osd, uoc, m2t2, reloc], weight: 5, blurred_edges: true, move_chance: 0.15}
   - {path: train, only: [dfd, replica], weight: 1, blurred_edges: true}
   - {path: train, only: [hypersim, tartanair, iclnuim, infinigen], weight: 2, dolly_chance: 0.2}
-  - {path: rendered1, weight: 15, zoom: [1, 1.25]}
-  - {path: rendered2, weight: 15, zoom: [1, 1.25]}
+  - {path: rendered, weight: 30, zoom: [1, 1.25]}
   - {path: landings, weight: 2, zoom: [1, 1.25]}
   - {path: labelled/indoor, weight: 8, zoom: [1, 1.6], scale_trust: 0.3}
   - {path: labelled/everyday, weight: 4, zoom: [1, 1.3], scale_trust: 0.5}
-  - {path: labelled/street, weight: 3, zoom: [1, 1.3], scale_trust: 0.3}
   - {path: labelled/jetbots, weight: 3, zoom: [1, 1.3]}
 validation:
   - {path: val, only: [nyu, kitti], every: 3}
