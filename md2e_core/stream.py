@@ -118,6 +118,7 @@ class DepthStream:
             own_camera=self.estimator.model.spec.own_camera,
             last=self._frame,
             log_gain=self._filter.log_gain,
+            suggested=self._filter.belief.log_gain,
             track=carrier.track,
         )
         frame = self._scaled(step)

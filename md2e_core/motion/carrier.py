@@ -18,7 +18,7 @@ from md2e_core.picture.framing import disown
 
 JITTER = 0.015  # Seconds by which stamps may be uneven.
 MAX_AGE = 0.4  # Seconds, even for a network that is too slow.
-MAX_CHANGED, MAX_OUTSIDE = 0.02, 0.08  # Shares of a picture that may be left unknown.
+MAX_CHANGED, MAX_OUTSIDE = 0.04, 0.08  # Shares of a picture that may be left unknown.
 FUSED_WITHIN = 0.1  # In log depth. A larger difference is another surface, and is not blended.
 FUSED_FOR = 0.25  # Seconds. An older key has no weight, and a fresh one has `KEY_WEIGHT`.
 KEY_WEIGHT = 0.75

@@ -10,8 +10,8 @@ from md2e_core.camera import Camera
 from md2e_core.motion.tracking import Motion
 from md2e_core.picture.framing import with_maps
 
-NOISE = 9  # Levels of a colour, after its blur.
-SLIP = 0.25  # Of the contrast around a cell: what half a cell of error makes.
+NOISE = 7  # Levels of a colour, after its blur.
+SLIP = 0.5  # Of the contrast around a cell: what one cell of error makes.
 MARGIN = np.ones((7, 7), np.uint8)  # A new thing may match what it hides in places.
 AROUND = np.ones((3, 3), np.uint8)
 

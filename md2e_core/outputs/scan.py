@@ -5,6 +5,7 @@ import math
 import numpy as np
 from pydantic import Field
 
+from md2e_core.backends.protocol import UNKNOWN
 from md2e_core.frame import DEFAULT_MASKING, DepthFrame
 from md2e_core.outputs.floor import heights, in_a_drop, on_floor
 from md2e_core.outputs.marks import Marks
@@ -16,6 +17,7 @@ ANGLE_INCREMENT = 2 * math.pi / BEARINGS
 ANGLE_MIN = -math.pi  # Of the first bearing's middle.
 SUPPORT, DROP_SUPPORT = 2, 4  # Cells that must agree on a mark.
 DOUBT_NEARER = 0.8  # A bearing is unknown if untrusted depth is this much nearer than its mark.
+NEWCOMER = 1.0  # Metres. What is new in a carried frame is feared to be so near.
 FRONT = 0.1  # Metres behind a mark that belong to it.
 
 
@@ -92,5 +94,8 @@ class Scanner:
         known = np.isfinite(ranges)
         known[_polar(view.points(through, far))[0]] = True
         hidden = _nearest(view.points(doubted & in_the_way, depth), SUPPORT)
+        if frame.carried:
+            new = seen & (prediction.error >= UNKNOWN)
+            hidden = np.minimum(hidden, _nearest(view.points(new, NEWCOMER / view.level), SUPPORT))
         known &= hidden >= np.minimum(DOUBT_NEARER * ranges, settings.scan_range)
         return np.where(known, np.minimum(ranges, earlier), np.nan).astype(np.float32)

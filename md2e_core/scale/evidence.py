@@ -101,6 +101,7 @@ class Step:
     notes: list[Note] = field(default_factory=list)
     last: DepthFrame | None = None  # What the stream gave for the picture before.
     log_gain: float = 0.0  # And the scale that it gave it.
+    suggested: float = 0.0  # The scale that that picture alone suggested.
     track: Track | None = None
 
 

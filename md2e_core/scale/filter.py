@@ -77,8 +77,8 @@ class ScaleFilter:
         confirmed = miss if first and not reading.alone else 0.0
         if last:
             confirmed = sorted([0.0, miss, last.log_gain - self.log_gain])[1]
-        # Errors of scale have long tails, so a confirmed miss of any size is believed.
-        variance = max(self._variance, confirmed**2)
+        # Errors of scale have long tails, so a confirmed miss is believed, past its own noise.
+        variance = max(self._variance, confirmed**2 - noise)
         share = variance / (variance + noise)
         lone = share * (miss - confirmed)
         heeded = 1 / (1 + (lone / (1.4 * limit)) ** 8)  # So that the product stays under the limit.

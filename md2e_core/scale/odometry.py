@@ -12,17 +12,19 @@ import numpy as np
 
 from md2e_core.camera import Camera
 from md2e_core.motion.tracking import MIN_CORNERS, at, corners_of, followed, rigid_motion, shrunk
-from md2e_core.scale.anchors import weighed
+from md2e_core.scale.anchors import fading, weighed
 from md2e_core.scale.evidence import Anchor, Evidence, Hold, Reading, Step
 
-PARALLAX = 7.0  # Pixels, at the network's input size, at which a reading is taken.
+PARALLAX = 3.5  # Pixels, at the network's input size, at which a reading is taken.
 MIN_TRAVEL = 0.02  # Metres.
 MAX_TURN = 0.25  # Radians from the key frame.
 LEAST_NOISE = 0.2  # Pixels.
 ROUGHNESS = 3  # Times the median miss across. Errors of pose do not average out.
 MAX_POINT_DEVIATION, MIN_POINTS = 0.06, 15
-TRAVEL_DEVIATION, PER_RADIAN = 0.12, 1.0  # Of scale alone; and more if the two ways diverge.
+TRAVEL_DEVIATION, PER_RADIAN = 0.08, 0.4  # Of scale alone; and more if the two ways diverge.
 HOLDS_FOR = 1.0  # Metres of travel after a reading.
+# Rough poses share a bias, so they are heeded only as their mean parts from the network's scale.
+HEEDED_FROM, HEEDED_FULLY, FORGETTING = 0.12, 0.18, 0.9
 
 
 class _Key(NamedTuple):
@@ -60,6 +62,7 @@ class Odometry:
         self._grey: np.ndarray | None = None
         self._key: _Key | None = None
         self._read_at: np.ndarray | None = None
+        self._rough = np.zeros(2)  # The weighted sum of rough readings' offsets, and of weights.
 
     def __call__(self, step: Step) -> Iterator[Evidence]:
         if (pose := step.frame.pose) is None:
@@ -125,6 +128,8 @@ class Odometry:
             PER_RADIAN * math.tan(min(angle, 1.5)),
             seen.advance_deviation / (seen_way + 1e-9),
         )
-        yield Reading(
-            "odometry", math.log(ratio), math.hypot(*unsure) / seen.rigid_share, alone=True
-        )
+        deviation = math.hypot(*unsure) / seen.rigid_share
+        offset = math.log(ratio) - step.suggested
+        self._rough = FORGETTING * self._rough + np.array([offset, 1]) / deviation**2
+        if weight := fading(abs(self._rough[0] / self._rough[1]), (HEEDED_FULLY, HEEDED_FROM)):
+            yield Reading("odometry", math.log(ratio), deviation / weight, alone=True)

@@ -71,6 +71,13 @@ def test_a_passer_by_leaves_no_mark():
     assert rover.look([FLOOR, WALL], mount=MOUNT, pose=MOUNT) == np.inf
 
 
+def test_a_carried_frame_frees_no_bearing_with_something_new_in_it():
+    rover = Rover(1 / 30)
+    rover.look([FLOOR, WALL], mount=MOUNT)
+    assert np.isnan(rover.look([FLOOR, WALL, box(2, 0.2)], mount=MOUNT))
+    assert rover.frame.carried and np.isposinf(rover.ranges[160])
+
+
 def test_a_wall_that_fills_the_view_does_not_recede():
     rover, mount, wall = Rover(), mount_of(pitch=0), ((1.5, -9, 0), (2, 9, 9))
     for x in np.arange(0, 1.3, 0.04):
