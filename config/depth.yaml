@@ -47,12 +47,18 @@
     rotation: "auto"
     # Remove the flicker of scale, and hold the estimated field of view.
     steady: true
+    # A steady stream runs the network at least so many times a second, and carries depth to the pictures between; 0 runs it on every picture, and blends none.
+    network_rate: 10.0
     # Correct scale by a known focal length, where the estimate is off.
     use_focal_length: true
     # The camera's height above the floor in metres, as an anchor; 0 for unknown.
     camera_height: 0.0
     # A measured factor on this camera's depth. It takes the place of the focal length's correction.
     depth_scale: 1.0
+    # The scan ignores what is higher, in metres.
+    robot_height: 1.0
+    # The scan's longest range, in metres.
+    scan_range: 4.0
     # Use every nth pixel of every nth row; 0 for about 320 points along the longer side.
     cloud.stride: 0
     # Keep one point in each cube of this many metres; 0 keeps all.

@@ -13,11 +13,13 @@ from md2e_core.backends.protocol import Prediction
 from md2e_core.camera import Camera
 from md2e_core.notes import Note
 from md2e_core.outputs.masking import NINE_IN_TEN, Masking, confidence, expected_error, overlay
+from md2e_core.picture.guided import Guide, enlarge_depth
 from md2e_core.picture.mounted import Mounted, mounted
-from md2e_core.picture.resize import enlarge_depth, resize_map
+from md2e_core.picture.resize import resize_map
 
 DEFAULT_MASKING = Masking()
 FOCAL_CONFLICT = 2.0
+UNKNOWN_FROM = 0.45  # Under a half, so that a lone unknown cell keeps its size.
 RADIANS_BELOW = math.pi  # A field of view of so few degrees was probably meant in radians.
 
 
@@ -57,9 +59,11 @@ class DepthFrame:
     @cached_property
     def depth(self) -> np.ndarray:
         """Float32 (H, W), metres along z, finite and positive everywhere, the sky included."""
-        if self.prediction.enlarged is not None:
-            return self.prediction.enlarged
-        return enlarge_depth(self.prediction.depth, self.camera.shape)
+        return enlarge_depth(self.prediction.depth, self._guide)
+
+    @cached_property
+    def _guide(self) -> Guide:
+        return Guide(self.rgb, self.prediction.depth.shape)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -133,10 +137,12 @@ class DepthFrame:
         """Float32 (H, W) as in REP 117: NaN unknown, +Inf sky or too far, -Inf too near."""
         if self.problem:
             return np.full(self.camera.shape, np.nan, np.float32)
-        depth = resize_map(
-            overlay(self.prediction, masking), self.camera.shape, cv2.INTER_NEAREST_EXACT
-        )
-        depth += self.depth
+        marks, depth = overlay(self.prediction, masking), self.depth.copy()
+        if (sky := np.isinf(marks)).any():
+            inside = resize_map(sky.view(np.uint8), self.camera.shape, cv2.INTER_NEAREST_EXACT)
+            np.copyto(depth, np.float32(np.inf), where=inside.view(bool))
+        unknown = self._guide.positive(np.isnan(marks) - np.float32(UNKNOWN_FROM))
+        np.copyto(depth, np.float32(np.nan), where=unknown > 0)
         if masking.max_range:
             depth[depth > masking.max_range] = np.inf
         if masking.min_range:

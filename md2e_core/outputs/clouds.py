@@ -10,6 +10,7 @@ from md2e_core.camera import Camera
 from md2e_core.frame import DepthFrame
 from md2e_core.outputs.floor import on_floor
 from md2e_core.outputs.masking import NINE_IN_TEN, Masking, expected_error, overlay
+from md2e_core.picture.guided import BLEND_LIMIT, REACH
 from md2e_core.picture.resize import resize_map
 from md2e_core.system.strict import Strict
 
@@ -74,8 +75,13 @@ def _one_per_voxel(points: np.ndarray, size: float) -> np.ndarray:
 
 def without_floor(frame: DepthFrame, masked: np.ndarray) -> np.ndarray:
     """`masked` depth, with NaN for the ground."""
-    floor = resize_map(on_floor(frame).view(np.uint8), masked.shape, cv2.INTER_NEAREST_EXACT)
-    return np.where(floor.view(bool), np.float32(np.nan), masked)
+    floor = on_floor(frame)
+    # Enlarging gives some pixels of an obstacle's outermost cells to the floor behind it.
+    beside = cv2.dilate(floor.view(np.uint8), REACH) > 0
+    farthest = np.where(beside, frame.prediction.depth * BLEND_LIMIT**2, np.float32(np.inf))
+    farthest[floor] = 0
+    beyond = masked > resize_map(farthest, masked.shape, cv2.INTER_NEAREST_EXACT)
+    return np.where(beyond, np.float32(np.nan), masked)
 
 
 def clearing_cloud(frame: DepthFrame, masking: Masking) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from md2e_core.backends.protocol import UNKNOWN, Prediction
+from md2e_core.picture.guided import ramps
 from md2e_core.system.strict import Strict
 
 SKY, MAYBE_SKY = 0.5, 0.2
@@ -47,11 +48,7 @@ def confidence(prediction: Prediction) -> np.ndarray:
 
 def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Boolean (h, w): part way along a steep ramp. A thin obstacle is a ridge, and stays."""
-    log = np.pad(np.log(depth), 1, mode="edge")
-    here, ramp = log[1:-1, 1:-1], np.zeros_like(depth)
-    for before, after in ((log[1:-1, :-2], log[1:-1, 2:]), (log[:-2, 1:-1], log[2:, 1:-1])):
-        between = np.minimum(here - np.minimum(before, after), np.maximum(before, after) - here)
-        np.maximum(ramp, between, out=ramp)
+    ramp = ramps(np.log(depth))
     return np.asarray(((ramp > STEP_ON_EDGE) & (edges > EDGE)) | (ramp > STEP_ANYWHERE))
 
 

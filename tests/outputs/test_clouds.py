@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import cv2
 import numpy as np
 import pytest
 from known_scenes import FLOOR, WALL, Rover, frame_of, mount_of, room
@@ -6,6 +9,7 @@ from md2e_core import Masking
 from md2e_core.outputs.clouds import CloudSettings, clearing_cloud, coloured_cloud, without_floor
 from md2e_core.picture.files import to_uint16
 from md2e_core.picture.mounted import moved
+from md2e_core.picture.resize import resize_image
 
 
 def test_flying_pixels_go_while_a_thin_pole_and_a_floor_stay():
@@ -16,6 +20,18 @@ def test_flying_pixels_go_while_a_thin_pole_and_a_floor_stay():
     assert not ((masked > 1.05) & (masked < 3.8)).any()
     assert (masked[:, 400:404] < 1.05).all()
     assert np.isfinite(frame_of(room(), 4).masked_depth()).all()
+
+
+def test_a_slanted_edge_follows_the_picture_and_a_leg_beside_it_survives():
+    rows, columns = np.indices((480, 640))
+    truth = np.where(columns < 200 + rows / 5, 1, 4).astype(np.float32)
+    rgb = np.dstack([np.where(truth < 2, 40, 200).astype(np.uint8)] * 3)
+    blurred = np.exp(cv2.blur(resize_image(np.log(truth), (120, 160)), (3, 3)))
+    frame = replace(frame_of(blurred, 4), rgb=rgb)
+    assert (np.abs(frame.depth / truth - 1) > 0.05).sum() < 480 / 2
+    blurred = np.where(np.arange(160) < 50, 1, 4.0) * np.ones((120, 1))
+    blurred[:, 51] = 2.2
+    np.testing.assert_allclose(frame_of(blurred, 4).masked_depth()[:, 205:207], 2.2, rtol=0.05)
 
 
 def test_rep_117_marks():
@@ -77,4 +93,4 @@ def test_an_anchored_floor_is_cleared_to_its_end_and_left_out_of_the_obstacles()
     assert np.median(ends[ends[:, 2] > 0.5, 0]) > 0.75 * 5
     obstacles = frame.camera.unproject(without_floor(frame, frame.masked_depth()))
     x, _, z = moved(obstacles[np.isfinite(obstacles[..., 2])], mount_of()).T
-    assert z.min() > 0.02 and np.quantile(x[x < 3], [0, 1]) == pytest.approx([1, 1.2], abs=0.07)
+    assert z.min() > 0.02 and x.min() == pytest.approx(1, abs=0.03) and x[x < 3].max() < 1.25
