@@ -1,31 +1,40 @@
-"""Our whole call against the peers' bare networks, timed in turns on this machine.
+"""Our whole call and our stream against the peers' bare networks, timed in turns.
 
-Needs `pip install transformers ultralytics onnxruntime`. Peers get random weights, which time the
-same. On the CPU they run in FP32 on OpenVINO and on ONNX Runtime, and the faster is reported.
+The first run needs `pip install transformers ultralytics nncf`, and caches the peers' graphs.
+Peers get random weights. On the CPU they run on OpenVINO in each precision that it offers here.
 """
 
 import argparse
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from clips import read_clip
 
-from md2e_core import DepthEstimator
+from md2e_core import DepthEstimator, DepthStream
 from md2e_core.backends import cpu
 from md2e_core.backends.choice import obstacle
-from md2e_core.backends.self_check import check_picture
 from md2e_core.evaluation.tables import table
-from md2e_core.system.files import cache_folder
-from md2e_core.system.hardware import description
+from md2e_core.picture.resize import resize_image
+from md2e_core.system.files import atomic, cache_folder
+from md2e_core.system.hardware import description, has_bf16
 
 DEPTH_ANYTHING, YOLO = "Depth Anything V2 Small", "YOLO26n-depth"
-PEERS = [(DEPTH_ANYTHING, 518, 686), (DEPTH_ANYTHING, 238, 322), (YOLO, 576, 768), (YOLO, 256, 320)]
-SECONDS_A_TURN = 0.4
-Run = Callable[[], object]
+PEERS = [(DEPTH_ANYTHING, 238, 322), (YOLO, 256, 320), (DEPTH_ANYTHING, 518, 686), (YOLO, 576, 768)]
+SECONDS_A_TURN = 0.3
+Frames = list[tuple[np.ndarray, float]]  # With stamps in seconds.
+
+
+class Entrant(NamedTuple):
+    name: str
+    precision: str
+    run: Callable[[], object]
+    frames: int = 1  # In each run.
 
 
 def _network(name: str) -> Any:
@@ -42,42 +51,48 @@ def _network(name: str) -> Any:
     return network
 
 
-def _exported(name: str, height: int, width: int) -> Path:
-    path = cache_folder() / f"peer-{name}-{height}x{width}.onnx"
-    if not path.exists():
+def _exported(name: str, image: np.ndarray) -> Path:
+    """A folder with the network as `float.onnx` and, quantised by NNCF, as `int8.xml`."""
+    folder = cache_folder() / f"peer-{name}-{image.shape[2]}x{image.shape[3]}"
+    if not folder.exists():
+        os.environ["NNCF_CI"] = "1"  # No usage reports.
+        import nncf
         import torch
 
-        torch.onnx.export(
-            _network(name).eval(),
-            (torch.rand(1, 3, height, width),),
-            path,
-            external_data=False,
-            verbose=False,
-        )
-    return path
+        torch.manual_seed(0)
+        with atomic(folder) as staged:
+            staged.mkdir()
+            network, graph = _network(name).eval(), staged / "float.onnx"
+            torch.onnx.export(
+                network, (torch.from_numpy(image),), graph, external_data=False, verbose=False
+            )
+            quantised = nncf.quantize(
+                cpu.core().read_model(graph),
+                nncf.Dataset([image]),
+                subset_size=1,
+                model_type=nncf.ModelType.TRANSFORMER if name == DEPTH_ANYTHING else None,
+            )
+            cpu.library().save_model(quantised, staged / "int8.xml", compress_to_fp16=False)
+    return folder
 
 
-def _cpu_runs(name: str, height: int, width: int) -> dict[str, Run]:
-    import onnxruntime
-
-    path, image = (
-        _exported(name, height, width),
-        np.random.default_rng(0).random((1, 3, height, width), np.float32),
-    )
-    onnxruntime.disable_telemetry_events()
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return {
-        "OpenVINO": partial(
-            cpu.compiled(path.read_bytes()).create_infer_request().infer,
-            image,
-            share_inputs=True,
-            share_outputs=True,
-        ),
-        "ONNX Runtime": partial(session.run, None, {session.get_inputs()[0].name: image}),
-    }
+def _on_cpu(name: str, height: int, width: int, threads: int) -> list[Entrant]:
+    image = np.random.default_rng(0).random((1, 3, height, width), np.float32)
+    folder, entrants = _exported(name, image), []
+    for precision, file, floats in (
+        ("fp32", "float.onnx", "f32"),
+        ("bf16", "float.onnx", "bf16"),
+        ("int8", "int8.xml", "f32"),
+        ("int8", "int8.xml", "bf16"),
+    ):
+        if floats == "f32" or has_bf16():
+            request = cpu.compiled(folder / file, threads, floats).create_infer_request()
+            run = partial(request.infer, image, share_inputs=True, share_outputs=True)
+            entrants.append(Entrant(f"{name}, {height}x{width}", precision, run))
+    return entrants
 
 
-def _gpu_runs(name: str, height: int, width: int) -> dict[str, Run]:
+def _on_gpu(name: str, height: int, width: int) -> list[Entrant]:
     """One CUDA graph in FP16. Unlike ours, it neither uploads nor downloads."""
     import torch
 
@@ -94,55 +109,90 @@ def _gpu_runs(name: str, height: int, width: int) -> dict[str, Run]:
         graph.replay()
         torch.cuda.synchronize()
 
-    return {"torch fp16": partial(run, network, image)}
+    return [Entrant(f"{name}, {height}x{width}", "fp16", partial(run, network, image))]
 
 
-def _our_runs(backend: str, precision: str) -> dict[tuple[str, str], Run]:
-    rgb, runs = check_picture((480, 640)), {}
-    for label, setting, chosen in (
-        ("default", "default", precision),
-        ("fast", "fast", precision),
-        ("default in FP32", "default", "fp32"),
-    ):
-        estimator = DepthEstimator(backend=backend, precision=chosen, setting=setting)
-        estimator(rgb)
-        key = f"md2e {label}, whole call at 480x640", f"{backend} {estimator.precision}"
-        runs[key] = partial(lambda own: own(rgb).depth, estimator)
-    return dict(runs)
+def _single(estimator: DepthEstimator, rgb: np.ndarray) -> None:
+    _ = estimator(rgb).depth
+
+
+def _stream(estimator: DepthEstimator, frames: Frames) -> int:
+    """How many of the frames were carried."""
+    stream, carried = DepthStream(estimator), 0
+    for rgb, stamp in frames:
+        frame = stream.step(rgb, stamp)
+        _, carried = frame.depth, carried + frame.carried
+    return carried
+
+
+def _ours(frames: Frames, backend: str, threads: int) -> list[Entrant]:
+    entrants = []
+    for setting in ("default", "fast"):
+        estimator = DepthEstimator(backend=backend, threads=threads, setting=setting)
+        inferred = len(frames) - _stream(estimator, frames)
+        print(f"With {setting}, the network runs on {inferred} of {len(frames)} frames.")
+        single, stream = (
+            partial(_single, estimator, frames[0][0]),
+            partial(_stream, estimator, frames),
+        )
+        entrants += [
+            Entrant(f"md2e {setting}, one picture", estimator.precision, single),
+            Entrant(f"md2e {setting}, stream", estimator.precision, stream, len(frames)),
+        ]
+    return entrants
+
+
+def _race(entrants: list[Entrant], turns: int, clock: Callable[[], float]) -> list[float]:
+    """For each, the median over the turns of its mean time a frame, in ms."""
+    times = np.empty((turns, len(entrants)))
+    for turn, number in np.ndindex(times.shape):
+        _, _, run, frames = entrants[number]
+        if frames == 1:
+            run()  # Into the caches, as a stream's first frame does for its others.
+        start, runs = clock(), 0
+        while (elapsed := clock() - start) < SECONDS_A_TURN:
+            run()
+            runs += 1
+        times[turn, number] = 1000 * elapsed / (runs * frames)
+    return list(np.median(times, axis=0))
+
+
+def _report(entrants: list[Entrant], times: list[float], ours: int) -> str:
+    """The first so many entrants are `ours`."""
+    best = defaultdict[str, dict[str, float]](dict)
+    for (name, precision, _, _), ms in zip(entrants, times, strict=True):
+        best[name][precision] = min(ms, best[name].get(precision, ms))
+    precisions = sorted({each.precision for each in entrants})
+    columns = [f"{each}, ms" for each in precisions] + [f"÷ {e.name}" for e in entrants[:ours]]
+    rows = (
+        [
+            name,
+            *(f"{own[each]:.1f}" if each in own else "" for each in precisions),
+            *(f"{min(own.values()) / ms:.2f}" for ms in times[:ours]),
+        ]
+        for name, own in best.items()
+    )
+    return table(["Network", *columns], rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--turns", type=int, default=8)
+    parser.add_argument("clip", type=Path, help="a 30 Hz video, as an index.csv with timestamps")
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=0, help="of each side; 0 for one a core")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is not quiet")
     parser.add_argument("--gpu", action="store_true", help="both sides in torch, on CUDA graphs")
     arguments = parser.parse_args()
     if arguments.gpu and (fault := obstacle("torch", on_gpu=True)):
         parser.error(fault)
-    runs = _our_runs("torch", "fp16") if arguments.gpu else _our_runs("cpu", "auto")
-    peer_runs = _gpu_runs if arguments.gpu else _cpu_runs
-    for name, height, width in PEERS:
-        for runtime, run in peer_runs(name, height, width).items():
-            runs[f"{name}, {height}x{width}", runtime] = run
-
-    times: dict[tuple[str, str], list[float]] = {key: [] for key in runs}
-    for _ in range(arguments.turns):
-        for key, run in runs.items():
-            time.sleep(0.1)  # Until the last runtime's threads stop spinning.
-            run()
-            end = time.perf_counter() + SECONDS_A_TURN
-            while (start := time.perf_counter()) < end:
-                run()
-                times[key].append(1000 * (time.perf_counter() - start))
-    medians = {key: float(np.median(values)) for key, values in times.items()}
-    default, fast = list(medians.values())[:2]
-    rows = []
-    for name in dict.fromkeys(name for name, _ in medians):
-        median, runtime = min(
-            (ms, runtime) for (other, runtime), ms in medians.items() if other == name
-        )
-        rows.append([name, runtime, median, f"{median / default:.2f}", f"{median / fast:.2f}"])
+    frames = [(resize_image(truth.rgb, (480, 640)), at) for truth, at in read_clip(arguments.clip)]
+    ours = _ours(frames, "torch" if arguments.gpu else "cpu", arguments.threads)
+    peer = _on_gpu if arguments.gpu else partial(_on_cpu, threads=arguments.threads)
+    entrants = [*ours, *(entrant for each in PEERS for entrant in peer(*each))]
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
     print(description())
-    print(table(["Network", "Runtime", "Median, ms", "÷ default", "÷ fast"], rows))
+    print(_report(entrants, _race(entrants, arguments.turns, clock), len(ours)))
+    print("Each ratio takes the row's fastest precision. Peers have random weights.")
 
 
 if __name__ == "__main__":

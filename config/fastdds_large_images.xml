@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS's default shared-memory segment (512 KB) is smaller than one VGA colour image, so
-     best-effort frames get lost. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for the process
-     that PUBLISHES the images. See docs/consumers.md. -->
+     best-effort frames get lost. Set FASTRTPS_DEFAULT_PROFILES_FILE to this file for the camera's
+     process and for the depth node. See docs/node.md. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

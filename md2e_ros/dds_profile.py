@@ -5,11 +5,13 @@ reliable ones are sent several times. A sender's shared memory is its own to siz
 and we have cameras send to a socket, whose buffer is ours to size.
 """
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 FILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # 2.x, 3.x.
 OWN_VARIABLES = (
@@ -53,6 +55,7 @@ def profile(socket_limit: int, free_memory: int) -> str:
         segment=max(min(free_memory // 4, LARGEST), SMALLEST // 2),  # Docker grants 64 MB in all.
         # Humble adds its loopback transport to ours, and so would not hold ours back.
         interfaces=LOOPBACK_ONLY if os.environ.get("ROS_LOCALHOST_ONLY") == "1" else "",
+        # A small socket does no better than shared memory, which a camera can enlarge.
         inputs=UDP_ONLY if socket_limit >= SMALLEST else "",
     )
 
@@ -61,14 +64,20 @@ def profile(socket_limit: int, free_memory: int) -> str:
 def large_images() -> Iterator[None]:
     """Make the process's first node inside this. Other middleware takes no notice."""
     own = any(map(os.environ.get, OWN_VARIABLES)) or any(Path(f).exists() for f in OWN_FILES)
-    if own or not SHARED_MEMORY.is_dir():
+    if own or not os.access(SHARED_MEMORY, os.W_OK):
         yield
         return
     # Older kernels hide the limit from a container.
     limit = int(SOCKET_LIMIT.read_text()) if SOCKET_LIMIT.exists() else 0
-    with os.fdopen(os.memfd_create("profile"), "w") as file:  # A robot's disk may be read-only.
+    if limit < SMALLEST:
+        logging.getLogger("md2e").info(
+            "a best-effort camera will lose large pictures, as net.core.rmem_max is small: "
+            "`sudo sysctl -w net.core.rmem_max=%d` mends that",
+            LARGEST,
+        )
+    with NamedTemporaryFile("w", dir=SHARED_MEMORY) as file:  # A robot's disk may be read-only.
         print(profile(limit, shutil.disk_usage(SHARED_MEMORY).free), file=file, flush=True)
-        os.environ.update(dict.fromkeys(FILE_VARIABLES, f"/proc/self/fd/{file.fileno()}"))
+        os.environ.update(dict.fromkeys(FILE_VARIABLES, file.name))
         try:
             yield
         finally:

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import rclpy
+import rclpy.logging
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
@@ -17,6 +18,7 @@ from md2e_core import DepthEstimator, Md2eError
 from md2e_core.estimator import ModelSettings
 from md2e_core.system.memory import return_free_memory
 from md2e_ros.camera_channel import CameraChannel
+from md2e_ros.dds_profile import large_images
 from md2e_ros.health import WARN, status_name
 from md2e_ros.parameters import Parameters
 from md2e_ros.settings import AnchorSettings, InputSettings, StartSettings
@@ -29,14 +31,14 @@ FOLLOW_PERIOD, DIAGNOSTICS_PERIOD = 0.2, 1.0
 class _ToRosLog(logging.Handler):
     def __init__(self, logger: Any) -> None:
         super().__init__()
-        self._logger = logger
+        self.logger = logger
 
     def emit(self, record: logging.LogRecord) -> None:
         # rclpy allows one severity for each line of source.
         if record.levelno < logging.WARNING:
-            self._logger.info(record.getMessage())
+            self.logger.info(record.getMessage())
         else:
-            self._logger.warning(record.getMessage())
+            self.logger.warning(record.getMessage())
 
 
 class DepthNode(LifecycleNode):
@@ -120,14 +122,16 @@ def main() -> int:
     stops: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: stops.append(received))
+    logging.getLogger("md2e").addHandler(handler := _ToRosLog(rclpy.logging.get_logger("md2e")))
+    logging.getLogger("md2e").setLevel(logging.INFO)
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-        node = DepthNode()
+        with large_images():
+            node = DepthNode()
     except (Md2eError, rclpy_implementation.RCLError) as error:
         print(f"md2e: {error}", file=sys.stderr)
         return 1
-    logging.getLogger("md2e").addHandler(_ToRosLog(node.get_logger()))
-    logging.getLogger("md2e").setLevel(logging.INFO)
+    handler.logger = node.get_logger()
     try:
         if node.settings[StartSettings].autostart:
             if node.trigger_configure() != SUCCESS:

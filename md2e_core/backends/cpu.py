@@ -18,7 +18,7 @@ FLOATS = ("bf16", "f32")  # Of an engine's parts, in the order that they run.
 
 
 @cache
-def _openvino() -> Any:
+def library() -> Any:
     # Importing OpenVINO's converter sends a usage report. OpenVINO carries on without it.
     blocked = sys.modules.setdefault(CONVERTER, None) is None  # type: ignore[arg-type]
     try:
@@ -30,8 +30,8 @@ def _openvino() -> Any:
 
 
 @cache
-def _core() -> Any:
-    return _openvino().Core()
+def core() -> Any:
+    return library().Core()
 
 
 def _config(threads: int | None, floats: str) -> dict[str, object]:
@@ -42,16 +42,16 @@ def _config(threads: int | None, floats: str) -> dict[str, object]:
 
 def identity() -> str:
     """All that a compiled graph depends on."""
-    version = _core().get_versions("CPU")["CPU"].build_number
+    version = core().get_versions("CPU")["CPU"].build_number
     return f"OpenVINO {version} on {cpu_name()} {sorted(cpu_flags())}"
 
 
-def compiled(graph: bytes, threads: int | None = None, floats: str = "f32") -> Any:
-    return _core().compile_model(_core().read_model(graph), "CPU", _config(threads, floats))
+def compiled(graph: bytes | Path, threads: int | None = None, floats: str = "f32") -> Any:
+    return core().compile_model(core().read_model(graph), "CPU", _config(threads, floats))
 
 
 def output_shapes(graph: bytes) -> dict[str, list[int]]:
-    ports = _core().read_model(graph).outputs
+    ports = core().read_model(graph).outputs
     return {name: list(port.shape) for port in ports for name in port.names}
 
 
@@ -82,13 +82,13 @@ class CpuEngine:
     def __init__(self, file: Path, threads: int | None) -> None:
         # A model uses these bytes in place. A stream's copies would be left as holes in the heap.
         self._stored = {
-            floats: _openvino().Tensor(part, shared_memory=True)
+            floats: library().Tensor(part, shared_memory=True)
             for floats, part in load_file(file).items()
         }
         self._requests: list[Any] = []
         self._outputs: dict[str, Any] = {}
         for floats in filter(self._stored.__contains__, FLOATS):
-            model = _core().import_model(self._stored[floats], "CPU", _config(threads, floats))
+            model = core().import_model(self._stored[floats], "CPU", _config(threads, floats))
             request = model.create_infer_request()
             for name, passed in self._outputs.items():
                 request.set_tensor(name, passed)
