@@ -34,7 +34,7 @@ setup(
     ],
     extras_require={
         "train": [
-            "embreex>=4.4",
+            "embreex>=4.4; platform_machine != 'aarch64'",  # It has no wheel there.
             "h5py",
             "onnxscript>=0.7",
             "pycollada",
@@ -44,6 +44,7 @@ setup(
             "trimesh>=4.6",
         ],
         "tensorrt": ["cuda-bindings>=12.8", "tensorrt>=10.3,<12"],
+        "tensorrt-cu12": ["cuda-bindings>=12.8,<13", "tensorrt-cu12>=10.3,<12"],
         "demo": ["scikit-image"],
         "test": [
             "hypothesis",

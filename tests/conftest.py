@@ -46,6 +46,7 @@ def rendered(tmp_path_factory):
     """A folder of twelve rendered frames, in the index.csv form."""
     from md2e_core.cli import main
 
+    pytest.importorskip("embreex")
     folder = tmp_path_factory.mktemp("rendered") / "frames"
     assert (
         main(["render", "-o", str(folder), "--frames", "12", "--seed", "77", "--size", "320x240"])

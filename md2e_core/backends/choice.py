@@ -1,11 +1,12 @@
 """Which backends can run here, and in which order they are tried."""
 
 import platform
+from importlib.metadata import distributions
 from importlib.util import find_spec
 
 from md2e_core.backends.protocol import PRECISIONS
 from md2e_core.errors import BackendError, InputError
-from md2e_core.system.hardware import gpu_name, has_bf16
+from md2e_core.system.hardware import cuda_major, gpu_name, has_bf16
 
 NEEDS = {"tensorrt": ("tensorrt", "cuda"), "torch": ("torch", "timm"), "cpu": ("openvino",)}
 
@@ -16,6 +17,10 @@ def obstacle(backend: str, on_gpu: bool = False) -> str | None:
         return "no CUDA device was found"
     if missing := [module for module in NEEDS[backend] if find_spec(module) is None]:
         return f"the Python module {missing[0]} is not installed"
+    if backend == "tensorrt" and cuda_major() < 13 and any(distributions(name="tensorrt_cu13")):
+        return (
+            "this driver is older than CUDA 13: install the extra tensorrt-cu12, and not tensorrt"
+        )
     if backend == "torch" and on_gpu:
         import torch
 

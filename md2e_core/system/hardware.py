@@ -44,11 +44,26 @@ def has_bf16() -> bool:
 
 
 @cache
-def gpu_name() -> str | None:
-    """The first CUDA device. Asks the driver itself, so that no CUDA package need be loaded."""
+def _cuda_driver() -> ctypes.CDLL | None:
+    """The driver itself is asked, so that no CUDA package need be loaded."""
     try:
-        driver = ctypes.CDLL("libcuda.so.1")
+        return ctypes.CDLL("libcuda.so.1")
     except OSError:
+        return None
+
+
+def cuda_major() -> int:
+    """The newest CUDA that the driver runs; 0 with none."""
+    version = ctypes.c_int()
+    if driver := _cuda_driver():
+        driver.cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000
+
+
+@cache
+def gpu_name() -> str | None:
+    """The first CUDA device."""
+    if (driver := _cuda_driver()) is None:
         return None
     name, device = ctypes.create_string_buffer(256), ctypes.c_int()
     if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), 0):
@@ -59,5 +74,5 @@ def gpu_name() -> str | None:
 def description() -> str:
     extras = [name for name, has in (("VNNI", has_vnni()), ("BF16", has_bf16())) if has]
     cores = f"{len(os.sched_getaffinity(0))} of {os.cpu_count()} logical cores"
-    gpu = gpu_name() or "no CUDA device"
+    gpu = f"{gpu_name()} (CUDA {cuda_major()})" if gpu_name() else "no CUDA device"
     return f"{cpu_name()} ({cores}, with {' and '.join(extras) or 'no VNNI'}), {gpu}"

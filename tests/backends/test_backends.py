@@ -74,9 +74,6 @@ def replace_tensors(folder, name, tensors):
         ("cpu", "fp32", 0.001),
         ("cpu", "int8", 0.04),
         pytest.param("cpu", "bf16", 0.01, marks=pytest.mark.bf16),
-        pytest.param("tensorrt", "fp32", 0.002, marks=pytest.mark.gpu),
-        pytest.param("tensorrt", "fp16", 0.01, marks=pytest.mark.gpu),
-        pytest.param("torch", "fp16", 0.01, marks=pytest.mark.gpu),
     ],
 )
 def test_every_backend_agrees_with_torch(photo, reference, backend, precision, tolerance):

@@ -1,4 +1,4 @@
-"""What only `make gpu-test` runs: a GPU's own code, and the large model."""
+"""What `make gpu-test` and `make large-test` run. A Jetson has no torch, so none is imported."""
 
 import gc
 import weakref
@@ -15,6 +15,22 @@ GPU_BACKENDS = [("tensorrt", "fp16"), ("torch", "fp16")]
 
 def distance(frame, other):
     return np.abs(frame.depth / other.depth - 1).mean()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("backend", "precision", "tolerance"),
+    [("tensorrt", "fp32", 0.002), ("tensorrt", "fp16", 0.01), ("torch", "fp16", 0.01)],
+)
+def test_a_gpu_agrees_with_the_cpu(photo, backend, precision, tolerance):
+    reference = DepthEstimator(backend="cpu", precision="fp32")(photo)
+    estimator = DepthEstimator(backend=backend, precision=precision)
+    frame = estimator(photo)
+    assert (estimator.backend, estimator.precision) == (backend, precision)
+    assert distance(frame, reference) < tolerance
+    assert np.abs(frame.edges - reference.edges).mean() < tolerance
+    assert frame.score == pytest.approx(reference.score, rel=tolerance)
+    assert frame.camera.fx == pytest.approx(reference.camera.fx, rel=tolerance)
 
 
 @pytest.mark.gpu
@@ -50,7 +66,7 @@ def test_an_engine_goes_with_its_estimator_and_waits_for_no_collection(photo, ba
 
 @pytest.fixture(scope="module")
 def large(photo):
-    return DepthEstimator("large", "torch", "fp32")(photo)
+    return DepthEstimator("large", "cpu", "fp32")(photo)
 
 
 @pytest.mark.heavy
@@ -59,14 +75,14 @@ def large(photo):
     [
         ("cpu", "int8"),
         pytest.param("cpu", "bf16", marks=pytest.mark.bf16),
-        ("cpu", "fp32"),
+        ("torch", "fp32"),
         *(
             pytest.param(*pair, marks=pytest.mark.gpu)
             for pair in (*GPU_BACKENDS, ("tensorrt", "fp32"))
         ),
     ],
 )
-def test_large_passes_its_self_check_and_agrees_with_torch(photo, large, backend, precision):
+def test_large_passes_its_self_check_and_agrees_with_fp32(photo, large, backend, precision):
     estimator = DepthEstimator("large", backend, precision)
     frame = estimator(photo)
     assert (estimator.backend, estimator.precision) == (backend, precision)
