@@ -1,4 +1,4 @@
-# The shipped weights. Run it in two processes, as docs/training.md shows.
+# The first stage of the shipped `small`. Run it in two processes, as docs/training.md shows.
 terms: Research and non-commercial use only, as some of its training data is.
 # Zooming and cropping only narrow a lens. Without `stretch`, streets would teach about 50 degrees.
 data:

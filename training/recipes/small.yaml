@@ -21,7 +21,7 @@ preset: small
 start_from: runs/shipped/model  # What shipped.yaml gives.
 cache_features: false
 train_tokens: [391, 192]
-steps: 4600
+steps: 4200
 learning_rate: 0.0008
 encoder_rate_factor: 0.3
 weight_decay: 0.08
