@@ -47,7 +47,7 @@ def guarded(run: Callable[[], int | None], reuse_buffers: bool = True) -> int:
         if error.name not in TRAINING_MODULES:
             raise
         print(
-            f"md2e: this needs {error.name}: run `pip install 'md2e_ros[train]'`",
+            f"md2e: this needs {error.name}: in the checkout, run `pip install '.[train]'`",
             file=sys.stderr,
         )
     except KeyboardInterrupt:
