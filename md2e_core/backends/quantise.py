@@ -11,6 +11,8 @@ from md2e_core.model.folder import Tensors
 
 SMOOTHING = 0.65  # 0 leaves the spread between channels in the inputs; 1 moves it to the weights.
 HEAD_WIDTH = 64  # In every DINOv2.
+# In ViT-L's last blocks, neurons that seldom fire are strong, and clipping them moves the scale.
+UNQUANTISED = {f"encoder.blocks.{number}.mlp.fc2" for number in range(18, 24)}
 ON_TOKENS = ("encoder.", "decoder.reassemble.")  # Matrix products of (1, tokens, width).
 
 
@@ -24,7 +26,7 @@ def quantise(graph: Graph, calibration: Tensors, vnni: bool) -> None:
             attended = quantiser.attention(node)
             node = next(later for later in nodes if later.name.endswith(".attn.proj"))
             node.input[0] = attended
-        if node.name in calibration and node.name.startswith(HEAVY_LAYERS):
+        if node.name.startswith(HEAVY_LAYERS) and node.name in calibration.keys() - UNQUANTISED:
             quantiser.layer(node, convolve=not vnni and node.name.startswith(ON_TOKENS))
         else:
             graph.nodes.append(node)
@@ -106,6 +108,9 @@ class _Quantiser:
     ) -> tuple[str, np.ndarray, np.ndarray]:
         """The quantised input, and the kernel and mean input that go with it."""
         name, statistics = node.input[0], self.calibration[node.name]
+        if node.name.endswith(".fc2"):  # A neuron that was quiet in calibration may yet fire.
+            statistics = statistics.copy()
+            statistics[1] = np.maximum(statistics[1], np.median(statistics[1]))
         if node.op_type == "MatMul":
             reach = np.abs(statistics[:2]).max(0)
             reach = np.maximum(reach, 0.1 * np.median(reach) + 1e-6)
