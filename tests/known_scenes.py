@@ -6,6 +6,9 @@ from scipy.spatial.transform import Rotation
 
 from md2e_core import Camera, DepthEstimator, DepthFrame, DepthStream, Scanner
 from md2e_core.backends.protocol import Prediction
+from md2e_core.data.render import places, things
+from md2e_core.data.render.scene import Scene
+from md2e_core.data.render.shading import Renderer
 from md2e_core.picture.framing import with_maps
 from md2e_core.picture.resize import resize_map
 
@@ -98,3 +101,18 @@ class Rover:
         self.ranges = self.scanner(self.frame)
         self.off = float(np.abs(self.frame.prediction.depth / self.truth - 1).mean())
         return self.ranges[180]  # Straight ahead.
+
+
+def room_with_a_box():
+    """A rendered VGA picture from `mount_of()`, and its camera. The box is 1.2 m ahead."""
+    scene, camera = Scene(np.random.default_rng(11)), Camera.from_fov(640, 480, 70)
+    places.shell(scene, 7, 4, 2.5, (things.against_wall,), 4, litter=0)
+    scene.box((1.35, 0, 0), (0.3, 0.3, 0.15), scene.material("print", 0.3))
+    turn = mount_of()[:3, :3]
+    view = Renderer(scene).render(camera, mount_of()[:3, 3], turn, np.array([0, 0, 1.9]))
+    return view.rgb, camera
+
+
+def as_tf(matrix):
+    """Its translation, and its rotation as x, y, z and w."""
+    return matrix[:3, 3].tolist(), Rotation.from_matrix(matrix[:3, :3]).as_quat().tolist()
