@@ -43,8 +43,8 @@ def anchor_row(estimator: DepthEstimator, truths: Iterable[Truth], source: str) 
     rng, rows = np.random.default_rng(0), []
     for rgb, truth, camera, _ in truths:
         assert camera is not None
-        cases = [(None, None, truth), (camera, None, truth)]
-        cases += [(camera, *simulate(truth, camera, rng)) for simulate in (landmarks, scan_line)]
+        anchored = [(camera, *each(truth, camera, rng)) for each in (landmarks, scan_line)]
+        cases = [(None, None, truth), (camera, None, truth), *anchored]
         rows.append(
             [
                 _errors(DepthStream(estimator).step(rgb, 0, lens, points), rest, source)[0]

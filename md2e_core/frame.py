@@ -133,16 +133,26 @@ class DepthFrame:
         assert self.mount is not None
         return mounted(self.camera.resized(*self.prediction.depth.shape[::-1]), self.mount)
 
+    def marks(self, masking: Masking) -> np.ndarray:
+        """Float32, of the prediction's size: 0 where depth stands, NaN unknown, +Inf sky."""
+        if masking not in self._marks:
+            self._marks[masking] = overlay(self.prediction, masking)
+        return self._marks[masking]
+
+    @cached_property
+    def _marks(self) -> dict[Masking, np.ndarray]:
+        return {}
+
     def masked_depth(self, masking: Masking = DEFAULT_MASKING) -> np.ndarray:
         """Float32 (H, W) as in REP 117: NaN unknown, +Inf sky or too far, -Inf too near."""
         if self.problem:
             return np.full(self.camera.shape, np.nan, np.float32)
-        marks, depth = overlay(self.prediction, masking), self.depth.copy()
+        marks, depth = self.marks(masking), self.depth.copy()
         if (sky := np.isinf(marks)).any():
             inside = resize_map(sky.view(np.uint8), self.camera.shape, cv2.INTER_NEAREST_EXACT)
             np.copyto(depth, np.float32(np.inf), where=inside.view(bool))
         unknown = self._guide.positive(np.isnan(marks) - np.float32(UNKNOWN_FROM))
-        np.copyto(depth, np.float32(np.nan), where=unknown > 0)
+        cv2.add(depth, math.nan, depth, unknown)
         if masking.max_range:
             depth[depth > masking.max_range] = np.inf
         if masking.min_range:
@@ -162,9 +172,9 @@ class DepthFrame:
         old = self.prediction
         whole = isinstance(gain, float)
         new = old._replace(
-            depth=old.depth * gain,
+            depth=np.multiply(old.depth, gain, dtype=np.float32),
             enlarged=old.enlarged * gain if whole and old.enlarged is not None else None,
-            error=old.error if error is None else error,
+            error=old.error if error is None else error.astype(np.float32, copy=False),
             scale_error=scale_error,
         )
         return replace(self, prediction=new)

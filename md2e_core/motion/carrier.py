@@ -75,8 +75,8 @@ class Carrier:
             prediction = infer()
             return self._keep(Look(*shrunk(rgb, prediction.depth.shape), prediction))
 
-        small, grey = shrunk(rgb, key.grey.shape)
-        camera = camera or Camera.from_relative_focal(*rgb.shape[1::-1], key.prediction.focal)
+        (height, width, _), (small, grey) = rgb.shape, shrunk(rgb, key.grey.shape)
+        camera = camera or Camera.from_relative_focal(width, height, key.prediction.focal)
         camera = camera.resized(*grey.shape[::-1])
         motion, old = self._motion(key, grey, camera), None
         if motion and rate and self._age < MAX_AGE:

@@ -11,6 +11,7 @@ from md2e_core.picture.resize import resize_map
 
 CORNERS, MIN_CORNERS, MIN_RIGID_SHARE = 120, 8, 0.25
 TRACKING_NOISE = 0.3  # Pixels.
+SEARCH = {"winSize": (8, 8), "maxLevel": 3, "criteria": (3, 10, 0.03)}  # 8 wide uses SIMD.
 
 
 class Motion(NamedTuple):
@@ -48,9 +49,9 @@ def followed(
     """Where (N, 2) pixels of one grey picture are in the next, and which also lead back."""
     if not len(pixels):
         return pixels, np.zeros(0, bool)
-    start, search = pixels.astype(np.float32), {"winSize": (7, 7), "maxLevel": 3}
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **search)  # type: ignore[call-overload]
-    returned, _, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None, **search)  # type: ignore[call-overload]
+    start = pixels.astype(np.float32)
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, start, None, **SEARCH)
+    returned, _, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None, **SEARCH)
     return moved.astype(np.float64), (found.ravel() > 0) & (abs(returned - start).max(1) < 0.5)
 
 

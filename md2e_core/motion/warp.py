@@ -31,16 +31,16 @@ def _origins(depth: np.ndarray, motion: Motion, camera: Camera) -> tuple[np.ndar
     here = cv2.transform(camera.rays(), camera.matrix[:2])
     flow = cv2.merge([u / z, v / z]) - here
     # The flow is known where it starts, so it is looked up one step back.
-    flow = cv2.remap(flow, here - flow, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    flow = cv2.remap(flow, here - flow, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
     return here - flow, z
 
 
 def _changed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     exposure = tuple(np.subtract(cv2.mean(after), cv2.mean(before)))
-    before = cv2.add(before, exposure)  # type: ignore[call-overload]
+    before = cv2.add(before, exposure)
     contrast = cv2.min(*(cv2.morphologyEx(p, cv2.MORPH_GRADIENT, AROUND) for p in (before, after)))
     excess = cv2.addWeighted(cv2.absdiff(before, after), 1, contrast, -SLIP, 0)
-    return np.asarray(~cv2.inRange(cv2.blur(excess, (3, 3)), (0,) * 3, (NOISE,) * 3))  # type: ignore[call-overload]
+    return np.asarray(~cv2.inRange(cv2.blur(excess, (3, 3)), (0,) * 3, (NOISE,) * 3))
 
 
 def warped(
@@ -48,12 +48,12 @@ def warped(
 ) -> Warped:
     """The two pictures are uint8 (h, w, 3), of the maps' size."""
     origins, depth = _origins(prediction.depth, motion, camera)
-    cells = cv2.convertMaps(origins, None, cv2.CV_16SC2, nninterpolation=True)[0]  # type: ignore[call-overload]
+    cells = cv2.convertMaps(origins, None, cv2.CV_16SC2, nninterpolation=True)[0]
 
     def moved(values: np.ndarray, places: np.ndarray = cells, how: int = 0) -> np.ndarray:
-        return np.asarray(cv2.remap(values, places, None, how, None, cv2.BORDER_REPLICATE))  # type: ignore[call-overload]
+        return np.asarray(cv2.remap(values, places, None, how, None, cv2.BORDER_REPLICATE))
 
-    inside = cv2.inRange(cells, (0, 0), (camera.width - 1, camera.height - 1))  # type: ignore[call-overload]
+    inside = cv2.inRange(cells, (0, 0), (camera.width - 1, camera.height - 1))
     changed = _changed(moved(before, origins, cv2.INTER_LINEAR), after) & inside
     maps = with_maps(prediction._replace(depth=depth, enlarged=None), moved)
     return Warped(maps, inside == 0, cv2.dilate(changed, MARGIN) > 0)

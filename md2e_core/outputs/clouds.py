@@ -9,7 +9,7 @@ from pydantic import Field
 from md2e_core.camera import Camera
 from md2e_core.frame import DepthFrame
 from md2e_core.outputs.floor import on_floor
-from md2e_core.outputs.masking import NINE_IN_TEN, Masking, expected_error, overlay
+from md2e_core.outputs.masking import NINE_IN_TEN, Masking, expected_error
 from md2e_core.picture.guided import BLEND_LIMIT, REACH
 from md2e_core.picture.resize import resize_map
 from md2e_core.system.strict import Strict
@@ -98,7 +98,7 @@ def clearing_cloud(frame: DepthFrame, masking: Masking) -> np.ndarray:
         reach = np.where(
             on_floor(frame) & (depth > REACHED * to_floor), np.minimum(depth, to_floor), reach
         )
-    known = (overlay(prediction, masking) == 0) & frame.seen_cells()
+    known = (frame.marks(masking) == 0) & frame.seen_cells()
     reach *= known & (depth >= masking.min_range) & (frame.problem is None)
     ends = cv2.erode(reach, np.ones((stride | 1,) * 2, np.uint8))
     points = frame.camera.resized(*depth.shape[::-1]).unproject(ends, stride).reshape(-1, 3)

@@ -37,12 +37,14 @@ class Marks:
         old = np.vstack([self._newest, self._kept])[: None if travel < JUMP else 0]
         old = np.column_stack([moved(old[:, :3], motion), old[:, 3] + travel])
 
+        depth = frame.prediction.depth
+        camera = frame.camera.resized(*depth.shape[::-1])
+
         def in_view(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             """Which are, and the picture's depth there over their own."""
             optical = moved(points, to_camera)
             z = optical[:, 2] = np.maximum(optical[:, 2], 1e-3)
-            depth = frame.prediction.depth
-            pixels = frame.camera.resized(*depth.shape[::-1]).project(optical)
+            pixels = camera.project(optical)
             inside = (abs((pixels + 0.5) / depth.shape[::-1] - 0.5) < 0.5 - FOOT_MARGIN).all(1)
             return inside, at(depth, pixels) / z
 
@@ -54,7 +56,8 @@ class Marks:
         x, y = np.floor(old[:, :2] / CELL).T
         self._kept = old[np.unique(x + 1e5 * y, return_index=True)[1]]
         # Only a mark whose foot is seen has its range from the floor.
-        self._newest = np.pad(marks[in_view(marks * (1, 1, 0))[0]], ((0, 0), (0, 1)))
+        footed = marks[in_view(marks * (1, 1, 0))[0]]
+        self._newest = np.column_stack([footed, np.zeros(len(footed))])
         x, y, z = self._kept[:, :3].T
         across = np.column_stack([-y, x, 0 * z]) / np.maximum(np.hypot(x, y), 1e-3)[:, None]
         sides = np.linspace(-WIDTH, WIDTH, 9)[:, None, None]

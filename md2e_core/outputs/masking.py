@@ -53,7 +53,7 @@ def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 def overlay(prediction: Prediction, masking: Masking) -> np.ndarray:
-    """Float32 (h, w) to add to depth: 0 where it stands, NaN where unknown, +Inf for sky."""
+    """See `DepthFrame.marks`."""
     unknown = (confidence(prediction) < masking.min_confidence) | (prediction.sky > MAYBE_SKY)
     unknown |= prediction.error >= UNKNOWN
     if masking.mask_flying_pixels:

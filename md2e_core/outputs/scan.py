@@ -9,7 +9,7 @@ from md2e_core.backends.protocol import UNKNOWN
 from md2e_core.frame import DEFAULT_MASKING, DepthFrame
 from md2e_core.outputs.floor import heights, in_a_drop, on_floor
 from md2e_core.outputs.marks import Marks
-from md2e_core.outputs.masking import Masking, confidence, overlay
+from md2e_core.outputs.masking import Masking, confidence
 from md2e_core.system.strict import Strict
 
 BEARINGS = 360
@@ -75,7 +75,7 @@ class Scanner:
         if frame.problem or frame.mount is None:
             return np.full(BEARINGS, np.nan, np.float32)
         prediction, view, seen = frame.prediction, frame.mounted(), frame.seen_cells()
-        depth, flags = prediction.depth, overlay(prediction, masking)
+        depth, flags = prediction.depth, frame.marks(masking)
         trusted, sky = seen & (flags == 0), seen & np.isinf(flags)
         doubted = seen & ~sky & (confidence(prediction) < masking.min_confidence)
         drop = in_a_drop(frame)

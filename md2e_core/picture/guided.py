@@ -34,14 +34,14 @@ class Guide:
         fine = resize_map(values - slope * self._cells, self._fine)
         cv2.accumulateProduct(resize_map(slope, self._fine), self._grey, fine)
         if self._fine == self.shape:
-            return cv2.compare(fine, 0, cv2.CMP_GT)  # type: ignore[call-overload,no-any-return]
+            return cv2.compare(fine, 0, cv2.CMP_GT)
         steps = resize_map(cv2.convertScaleAbs(fine.clip(-0.5, 0.5), None, 254, 127), self.shape)
         return cv2.threshold(steps, 127, 255, cv2.THRESH_BINARY, steps)[1]
 
 
 def ramps(log_depth: np.ndarray) -> np.ndarray:
     """How far each cell lies between two opposite neighbours. A thin thing is a ridge: 0."""
-    log = np.pad(log_depth, 1, mode="edge")
+    log = cv2.copyMakeBorder(log_depth, 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     ramp = np.zeros_like(log_depth)
     for before, after in ((log[1:-1, :-2], log[1:-1, 2:]), (log[:-2, 1:-1], log[2:, 1:-1])):
         low, high = np.minimum(before, after), np.maximum(before, after)

@@ -27,7 +27,7 @@ def thinned(count: int, most: int) -> np.ndarray:
 
 
 def fading(value: float, ends: tuple[float, float]) -> float:
-    return min(max((ends[1] - value) / (ends[1] - ends[0]), 0.0), 1.0)
+    return float(min(max((ends[1] - value) / (ends[1] - ends[0]), 0.0), 1.0))
 
 
 def _places(frame: DepthFrame, shares: np.ndarray) -> np.ndarray:

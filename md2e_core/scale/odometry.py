@@ -68,6 +68,12 @@ class Odometry:
         if (pose := step.frame.pose) is None:
             self._key = None
             return
+        if not step.frame.carried:
+            yield from self._follow(step, pose)
+        if self._read_at is not None and math.dist(self._read_at, pose[:3, 3]) < HOLDS_FOR:
+            yield Hold()
+
+    def _follow(self, step: Step, pose: np.ndarray) -> Iterator[Evidence]:
         prediction = step.frame.prediction
         shape = tuple(2 * side for side in prediction.depth.shape)
         camera = step.frame.camera.resized(*shape[::-1])
@@ -77,17 +83,14 @@ class Odometry:
             now, kept = followed(last, grey, key.now)
             key = _Key(key.pose, key.pixels[kept], key.depth[kept], key.error[kept], now[kept])
             motion = np.linalg.solve(pose, key.pose)
-            if len(key.now) < 2 * MIN_CORNERS or np.trace(motion[:3, :3]) < 1 + 2 * math.cos(
-                MAX_TURN
-            ):
+            turned_away = np.trace(motion[:3, :3]) < 1 + 2 * math.cos(MAX_TURN)
+            if len(key.now) < 2 * MIN_CORNERS or turned_away:
                 key = None
             elif self._has_moved(key, motion, camera):
                 for evidence in self._read(step, key, motion, camera):
                     self._read_at = pose[:3, 3]
                     yield evidence
                 key = None
-        if self._read_at is not None and math.dist(self._read_at, pose[:3, 3]) < HOLDS_FOR:
-            yield Hold()
         if key is None:
             pixels = corners_of(grey)
             depth, error = (
