@@ -1,7 +1,7 @@
 """The robot's own motion as evidence. Corners are followed from a key frame until they have moved.
 
 Where the poses agree with the corners to a fraction of a pixel, these are triangulated, and correct
-shape too. Rougher poses give only scale: the way travelled, over the way that the network sees.
+shape too. Rougher poses give only scale: the median over all corners, against the network.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from md2e_core.camera import Camera
-from md2e_core.motion.tracking import MIN_CORNERS, at, corners_of, followed, rigid_motion, shrunk
+from md2e_core.motion.tracking import MIN_CORNERS, at, corners_of, followed, shrunk
 from md2e_core.scale.anchors import fading, weighed
 from md2e_core.scale.evidence import Anchor, Evidence, Hold, Reading, Step
 
@@ -21,17 +21,15 @@ MAX_TURN = 0.25  # Radians from the key frame.
 LEAST_NOISE = 0.2  # Pixels.
 ROUGHNESS = 3  # Times the median miss across. Errors of pose do not average out.
 MAX_POINT_DEVIATION, MIN_POINTS = 0.06, 15
-TRAVEL_DEVIATION, PER_RADIAN = 0.08, 0.4  # Of scale alone; and more if the two ways diverge.
+TRAVEL_DEVIATION, SHARED = 0.05, 0.3  # Of scale alone; and the share of points' error in it.
 HOLDS_FOR = 1.0  # Metres of travel after a reading.
 # Rough poses share a bias, so they are heeded only as their mean parts from the network's scale.
-HEEDED_FROM, HEEDED_FULLY, FORGETTING = 0.12, 0.18, 0.9
+HEEDED_FROM, HEEDED_FULLY, FORGETTING, MAX_OFFSET = 0.12, 0.18, 0.9, 0.5
 
 
 class _Key(NamedTuple):
     pose: np.ndarray
     pixels: np.ndarray  # (N, 2) there.
-    depth: np.ndarray  # (N,): the network's there.
-    error: np.ndarray
     now: np.ndarray  # (N, 2) in the latest picture.
 
 
@@ -81,7 +79,7 @@ class Odometry:
         self._grey, key = grey, self._key
         if key and last is not None:
             now, kept = followed(last, grey, key.now)
-            key = _Key(key.pose, key.pixels[kept], key.depth[kept], key.error[kept], now[kept])
+            key = _Key(key.pose, key.pixels[kept], now[kept])
             motion = np.linalg.solve(pose, key.pose)
             turned_away = np.trace(motion[:3, :3]) < 1 + 2 * math.cos(MAX_TURN)
             if len(key.now) < 2 * MIN_CORNERS or turned_away:
@@ -93,10 +91,7 @@ class Odometry:
                 key = None
         if key is None:
             pixels = corners_of(grey)
-            depth, error = (
-                at(m, pixels / 2).astype(float) for m in (prediction.depth, prediction.error)
-            )
-            key = _Key(pose, pixels, depth, error, pixels)
+            key = _Key(pose, pixels, pixels)
         self._key = key
 
     def _has_moved(self, key: _Key, motion: np.ndarray, camera: Camera) -> bool:
@@ -111,28 +106,12 @@ class Odometry:
         if (good := deviations < MAX_POINT_DEVIATION).sum() >= MIN_POINTS:
             yield from weighed(Anchor("odometry", points[good]), step, alone=True)
             return
-        # With the odometry's turn taken out first, only a small one is left to find.
-        turned = (_rays(key.pixels, camera) * key.depth[:, None]) @ motion[:3, :3].T
-        seen = rigid_motion(camera.project(turned), key.now, turned[:, 2], key.error, camera)
-        if seen is None:
-            return
-        true_way, seen_way = (float(np.linalg.norm(way)) for way in (motion[:3, 3], seen.shift))
-        angle = math.acos(
-            np.clip(motion[:3, 3] @ seen.shift / (true_way * seen_way + 1e-12), -1, 1)
-        )
-        z = seen.moved(turned)[:, 2].clip(1e-3)
-        ratio = (
-            np.median(z / at(step.frame.prediction.depth, key.now / 2))
-            * true_way
-            / (seen_way + 1e-9)
-        )
-        unsure = (
-            TRAVEL_DEVIATION,
-            PER_RADIAN * math.tan(min(angle, 1.5)),
-            seen.advance_deviation / (seen_way + 1e-9),
-        )
-        deviation = math.hypot(*unsure) / seen.rigid_share
-        offset = math.log(ratio) - step.suggested
+        # Fitting the motion to the network's depth instead would read its noise as less travel.
+        predicted = at(step.frame.prediction.depth, key.now / 2)
+        log_gain = float(np.median(np.log(points[:, 2] / predicted)))
+        deviation = math.hypot(TRAVEL_DEVIATION, SHARED * float(np.median(deviations)))
+        offset = min(max(log_gain - step.suggested, -MAX_OFFSET), MAX_OFFSET)
         self._rough = FORGETTING * self._rough + np.array([offset, 1]) / deviation**2
-        if weight := fading(abs(self._rough[0] / self._rough[1]), (HEEDED_FULLY, HEEDED_FROM)):
-            yield Reading("odometry", math.log(ratio), deviation / weight, alone=True)
+        mean = self._rough[0] / self._rough[1]
+        if weight := fading(abs(mean), (HEEDED_FULLY, HEEDED_FROM)):
+            yield Reading("odometry", log_gain, deviation / weight, alone=True)
