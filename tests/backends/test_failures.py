@@ -45,7 +45,7 @@ def test_a_builders_death(number, last_resort, remembered, tmp_path, monkeypatch
 
 def test_a_failed_build_keeps_its_log_and_waits_for_a_retry(estimator, caplog):
     caplog.set_level(logging.INFO, "md2e")
-    folder, impossible = ModelFolder(), Target("cpu", "fp32", (1, 1))
+    folder, impossible = ModelFolder(), Target("cpu", "fp32", (-14, 14))
     for _ in range(2):
         with pytest.raises(BackendError, match="status 1.*md2e prepare --retry"):
             built(folder, impossible)
