@@ -170,10 +170,8 @@ class DepthFrame:
     ) -> DepthFrame:
         """With depth multiplied by a number, or by a map of the prediction's size."""
         old = self.prediction
-        whole = isinstance(gain, float)
         new = old._replace(
             depth=np.multiply(old.depth, gain, dtype=np.float32),
-            enlarged=old.enlarged * gain if whole and old.enlarged is not None else None,
             error=old.error if error is None else error.astype(np.float32, copy=False),
             scale_error=scale_error,
         )

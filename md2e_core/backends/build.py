@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from safetensors.numpy import save_file
 
 from md2e_core.backends import cpu, self_check, tensorrt
 from md2e_core.backends.compiled import entry_for, load
@@ -19,7 +18,7 @@ from md2e_core.backends.graph import Graph, network_graph
 from md2e_core.backends.half import to_half
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.quantise import quantise
-from md2e_core.backends.resize_graphs import enlarge_graph, shrink_graph
+from md2e_core.backends.resize_graphs import shrink_graph
 from md2e_core.backends.split import split
 from md2e_core.backends.tensorrt_engine import TensorRtEngine
 from md2e_core.errors import BackendError, Md2eError
@@ -77,15 +76,7 @@ def _network(folder: ModelFolder, target: Target, trial: Path) -> None:
 
 def _resizes(folder: ModelFolder, target: Target, trial: Path) -> None:
     assert target.picture
-    stride = folder.spec.architecture.output_stride
-    graphs = {
-        "shrink": shrink_graph(target.picture, target.shape),
-        "enlarge": enlarge_graph(
-            (target.shape[0] // stride, target.shape[1] // stride), target.picture
-        ),
-    }
-    plans = {name: tensorrt.build(graph.serialize()) for name, graph in graphs.items()}
-    save_file({name: np.frombuffer(plan, np.uint8) for name, plan in plans.items()}, trial)
+    trial.write_bytes(tensorrt.build(shrink_graph(target.picture, target.shape).serialize()))
     engine = TensorRtEngine(entry_for(folder, target._replace(picture=None)).file, lambda _: None)
     rgb = self_check.check_picture(target.picture)
     # The two shrunk pictures differ by their rounding, which FP16's tolerance allows for.

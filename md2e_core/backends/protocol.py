@@ -29,7 +29,6 @@ class Prediction(NamedTuple):
     focal: float  # Focal length / sqrt(width * height).
     focal_power: float  # Depth grows with this power of true over estimated focal length.
     scale_error: float  # Expected |log(scale / true scale)|.
-    enlarged: np.ndarray | None = None  # Depth at the picture's size, if the device made it.
 
     @classmethod
     def of(cls, outputs: Mapping[str, np.ndarray]) -> "Prediction":
@@ -37,7 +36,7 @@ class Prediction(NamedTuple):
         values: dict[str, Any] = {
             name: value[0].copy() if value.ndim > 1 else float(value[0])
             for name, value in outputs.items()
-            if name in (*OUTPUTS, "enlarged")
+            if name in OUTPUTS
         }
         if "ground" not in values:
             ground = np.full_like(values["depth"], ADDED_OUTPUTS["ground"])
@@ -56,7 +55,7 @@ class Target(NamedTuple):
     backend: str
     precision: str
     shape: Shape
-    picture: Shape | None = None  # If given, the resizes between this and the network.
+    picture: Shape | None = None  # If given, the engine that resizes this for the network.
 
     def __str__(self) -> str:
         text = f"{self.backend} {self.precision} at {self.shape[1]}x{self.shape[0]}"

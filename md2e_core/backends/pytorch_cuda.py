@@ -1,4 +1,4 @@
-"""The torch backend on a GPU: upload, shrink, infer, enlarge and download in one CUDA graph."""
+"""The torch backend on a GPU: upload, shrink, infer and download in one CUDA graph."""
 
 import logging
 from functools import lru_cache
@@ -6,39 +6,30 @@ from functools import lru_cache
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from md2e_core.backends.protocol import Prediction
 from md2e_core.model.network import Network
 from md2e_core.model.spec import OUTPUTS
-from md2e_core.picture.resize import BLEND_LIMIT, Shape, nearest_cells, resize_matrices
+from md2e_core.picture.resize import Shape, resize_matrices
 
 log = logging.getLogger("md2e")
 
 
 class Pipeline(nn.Module):
-    """From a picture's bytes to depth at its size, with no work on the host."""
+    """From a picture's bytes to the network's outputs, with no work on the host."""
 
     def __init__(self, network: Network, picture: Shape, shape: Shape, half: bool) -> None:
         super().__init__()
         self.network, self.picture, self.use_half = network, picture, half
         rows, columns = map(torch.from_numpy, resize_matrices(picture, shape))
-        stride = network.architecture.output_stride
-        down, across = (
-            torch.from_numpy(nearest_cells(shape[i] // stride, picture[i])) for i in (0, 1)
-        )
         self.rows, self.columns = nn.Buffer(rows), nn.Buffer(columns)
-        self.down, self.across = nn.Buffer(down), nn.Buffer(across)
 
     @torch.no_grad()
     def forward(self, rgb: Tensor) -> dict[str, Tensor]:
         planes = self.rows @ rgb.permute(2, 0, 1).float() @ self.columns.T
         image = (planes.permute(1, 2, 0)[None] + 0.5).byte()
         with torch.autocast(rgb.device.type, torch.float16, self.use_half, cache_enabled=False):
-            outputs = dict(zip(OUTPUTS, self.network(image).outputs(), strict=True))
-        nearest = outputs["depth"].index_select(1, self.down).index_select(2, self.across)
-        blended = F.interpolate(outputs["depth"][None], self.picture, mode="bilinear")[0]
-        return outputs | {"enlarged": blended.clamp(nearest / BLEND_LIMIT, nearest * BLEND_LIMIT)}
+            return dict(zip(OUTPUTS, self.network(image).outputs(), strict=True))
 
 
 class _Recording:

@@ -9,7 +9,7 @@ from md2e_core.errors import BackendError
 from md2e_core.model.folder import REFERENCE, ModelFolder
 from md2e_core.model.spec import OUTPUTS
 from md2e_core.picture.files import read_picture
-from md2e_core.picture.resize import Shape, enlarge_depth, resize_image
+from md2e_core.picture.resize import Shape, resize_image
 
 PICTURE = Path(__file__).with_name("self_check.png")  # A rendered room.
 # The largest mean difference of any output; relative, except for probabilities.
@@ -37,16 +37,12 @@ def stored_reference(folder: ModelFolder) -> tuple[np.ndarray, Prediction]:
 
 
 def check(engine: Engine, image: np.ndarray, expected: Prediction, precision: str) -> None:
-    """`expected` is of `image`, which is doubled so that the engine's resizes are checked too."""
+    """`expected` is of `image`, which is doubled so that the engine's resize is checked too."""
     compare(engine(image.repeat(2, 0).repeat(2, 1)), expected, precision)
 
 
 def compare(actual: Prediction, expected: Prediction, precision: str) -> None:
-    names = list(OUTPUTS)
-    if actual.enlarged is not None:
-        names.append("enlarged")
-        expected = expected._replace(enlarged=enlarge_depth(expected.depth, actual.enlarged.shape))
-    for name in names:
+    for name in OUTPUTS:
         value, reference = getattr(actual, name), getattr(expected, name)
         unit = 1 if name in ("edges", "sky", "ground", "focal_power") else reference
         difference = float(np.mean(np.abs(value - reference) / unit))

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from md2e_core.backends.protocol import Engine, Prediction
 from md2e_core.backends.tensorrt import failure, library, logger
@@ -53,7 +52,7 @@ class _Chain:
                 if not context.set_tensor_address(name, address):
                     raise failure(f"bind {name}")
         self._source = replay.host[source][0]
-        results = [name for name in (*OUTPUTS, "enlarged") if name in replay.host]
+        results = [name for name in OUTPUTS if name in replay.host]
         replay.record(source, partial(_execute, self._contexts), results)
 
     def __call__(self, rgb: np.ndarray) -> Prediction:
@@ -64,8 +63,7 @@ class _Chain:
 
 
 def _with_resizes(network: Any, file: Path) -> _Chain:
-    resizes = {name: _loaded(plan.tobytes()) for name, plan in load_file(file).items()}
-    return _Chain([resizes["shrink"], network, resizes["enlarge"]], "picture")
+    return _Chain([_loaded(file.read_bytes()), network], "picture")
 
 
 def _prepared(network: Any, find: FindResizes, picture: Shape) -> _Chain | None:

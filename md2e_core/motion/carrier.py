@@ -45,7 +45,7 @@ def _fused(new: Prediction, old: Warped, weight: float) -> Prediction:
     ratios -= np.median(ratios[::6, ::6])
     closeness = np.square(ratios / FUSED_WITHIN)
     ratios *= ~(old.outside | old.changed) * np.float32(weight) / (1 + closeness * closeness)
-    return new._replace(depth=new.depth * cv2.exp(ratios), enlarged=None)
+    return new._replace(depth=new.depth * cv2.exp(ratios))
 
 
 class Carrier:

@@ -55,5 +55,5 @@ def warped(
 
     inside = cv2.inRange(cells, (0, 0), (camera.width - 1, camera.height - 1))
     changed = _changed(moved(before, origins, cv2.INTER_LINEAR), after) & inside
-    maps = with_maps(prediction._replace(depth=depth, enlarged=None), moved)
+    maps = with_maps(prediction._replace(depth=depth), moved)
     return Warped(maps, inside == 0, cv2.dilate(changed, MARGIN) > 0)

@@ -34,7 +34,7 @@ def predict_fitted(
     rows, columns = (0 if fits else int(shape[i] - scale * rgb.shape[i]) // 4 * 2 for i in (0, 1))
     inner = resize_image(rgb, (shape[0] - 2 * rows, shape[1] - 2 * columns))
     padded = cv2.copyMakeBorder(inner, rows, rows, columns, columns, cv2.BORDER_REFLECT)
-    prediction = predict(padded)._replace(enlarged=None)
+    prediction = predict(padded)
     height, width = prediction.depth.shape
     top, left = rows * height // shape[0], columns * width // shape[1]
     prediction = with_maps(prediction, lambda m: m[top : height - top, left : width - left])

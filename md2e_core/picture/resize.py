@@ -8,7 +8,6 @@ import numpy as np
 from md2e_core.model.spec import PATCH
 
 Shape = tuple[int, int]  # Height, width.
-BLEND_LIMIT = 1.04
 
 
 def network_shape(shape: Shape, tokens: int) -> Shape:
@@ -43,23 +42,9 @@ def resize_map(values: np.ndarray, shape: Shape, how: int = cv2.INTER_LINEAR) ->
     return cv2.resize(values, shape[::-1], interpolation=how)
 
 
-def enlarge_depth(depth: np.ndarray, shape: Shape) -> np.ndarray:
-    """Bilinear on surfaces; across a jump each pixel keeps to its side, so none floats between."""
-    enlarged = resize_map(depth, shape)
-    for limit, factor in ((cv2.max, 1 / BLEND_LIMIT), (cv2.min, BLEND_LIMIT)):
-        limit(enlarged, resize_map(depth * factor, shape, cv2.INTER_NEAREST_EXACT), enlarged)
-    return enlarged
-
-
 def resize_matrices(source: Shape, target: Shape) -> list[np.ndarray]:
     """`resize_image` for a GPU: (h, H) and (w, W) weights, read off OpenCV itself."""
     matrices = [np.eye(length, dtype=np.float32) for length in source]
     for shape, how in _steps(source, target):
         matrices = [resize_map(matrices[i], (shape[i], source[i]), how) for i in (0, 1)]
     return matrices
-
-
-def nearest_cells(length: int, enlarged: int) -> np.ndarray:
-    """For a GPU: the cell that `enlarge_depth` holds each pixel to, along one axis."""
-    cells = np.arange(length, dtype=np.int32)[:, None]
-    return resize_map(cells, (enlarged, 1), cv2.INTER_NEAREST_EXACT)[:, 0]

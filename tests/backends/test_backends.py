@@ -19,7 +19,7 @@ from md2e_core.backends.cache import MAX_ENTRIES, Entry
 from md2e_core.backends.compiled import entry_for
 from md2e_core.backends.protocol import Prediction, Target
 from md2e_core.backends.pytorch_cuda import Pipeline
-from md2e_core.backends.resize_graphs import enlarge_graph, shrink_graph
+from md2e_core.backends.resize_graphs import shrink_graph
 from md2e_core.cli import main
 from md2e_core.model.folder import (
     CALIBRATION,
@@ -32,7 +32,7 @@ from md2e_core.model.folder import (
 )
 from md2e_core.model.network import Network
 from md2e_core.model.spec import ADDED_OUTPUTS, OUTPUTS
-from md2e_core.picture.resize import enlarge_depth, resize_image
+from md2e_core.picture.resize import resize_image
 from md2e_core.system.files import sha256
 from md2e_core.system.hardware import cpu_flags, gpu_name
 
@@ -155,16 +155,12 @@ def test_the_fp16_graph_keeps_fp32_where_it_matters():
     self_check.compare(Prediction.of(cpu.evaluate(graph, image[None], OUTPUTS)), expected, "fp16")
 
 
-@pytest.mark.parametrize("kind", ["fp16", "fp32", "shrink", "enlarge"])
+@pytest.mark.parametrize("kind", ["fp16", "fp32", "shrink"])
 def test_tensorrt_parses_and_builds(kind):
     if kind in ("fp16", "fp32"):
         graph = graph_bytes(ModelFolder(), VGA, kind)
     else:
-        graph = (
-            shrink_graph((480, 640), VGA)
-            if kind == "shrink"
-            else enlarge_graph((119, 161), (480, 640))
-        ).serialize()
+        graph = shrink_graph((480, 640), VGA).serialize()
     nodes = onnx.load_from_string(graph).graph.node
     assert {node.op_type for node in nodes} <= set(TENSORRT_10_3.split())
     assert not any(a.name == "antialias" and a.i for node in nodes for a in node.attribute)
@@ -176,7 +172,7 @@ def test_tensorrt_parses_and_builds(kind):
 
 def test_tensorrts_own_words_reach_the_log_and_the_error(caplog):
     trt = pytest.importorskip("tensorrt_rtx_bindings")
-    graph = enlarge_graph((4, 4), (8, 8))
+    graph = shrink_graph((8, 8), (4, 4))
     graph.inputs[0].type.tensor_type.shape.dim[1].dim_param = "rows"
     with pytest.raises(BackendError, match="cannot build the engine: .*profile"):
         tensorrt.build(graph.serialize(), trt)
@@ -184,29 +180,24 @@ def test_tensorrts_own_words_reach_the_log_and_the_error(caplog):
 
 
 @pytest.mark.parametrize("gain", [0, 1.1, np.nan])
-def test_the_self_check_covers_the_enlarged_depth(gain):
+def test_the_self_check_refuses_wrong_depth(gain):
     _, expected = self_check.stored_reference(ModelFolder())
-    enlarged = enlarge_depth(expected.depth, (480, 640))
-    self_check.compare(expected._replace(enlarged=enlarged), expected, "fp32")
-    with pytest.raises(BackendError, match="enlarged is off"):
-        self_check.compare(expected._replace(enlarged=gain * enlarged), expected, "fp16")
+    self_check.compare(expected, expected, "fp32")
+    with pytest.raises(BackendError, match="depth is off"):
+        self_check.compare(expected._replace(depth=gain * expected.depth), expected, "fp16")
 
 
 @pytest.mark.parametrize("size", [(480, 640), (1081, 1443), (120, 160)])
-def test_the_gpu_resizes_equal_the_cpu_ones(photo, frame, size):
-    rgb, depth = resize_image(photo, size), frame.prediction.depth
+def test_the_gpu_resize_equals_the_cpu_one(photo, size):
+    rgb = resize_image(photo, size)
     small = cpu.evaluate(shrink_graph(size, VGA).serialize(), rgb[None], ["image"])["image"][0]
     assert np.abs(small.astype(int) - resize_image(rgb, VGA)).max() <= 2
-    large = cpu.evaluate(enlarge_graph(depth.shape, size).serialize(), depth[None], ["enlarged"])[
-        "enlarged"
-    ][0]
-    np.testing.assert_allclose(large, enlarge_depth(depth, size), rtol=1e-3)
 
 
 def test_the_torch_gpu_pipeline_gives_the_same_on_a_cpu(photo, reference):
     pipeline = Pipeline(Network.load(ModelFolder()), (480, 640), VGA, half=False)
-    enlarged = pipeline(torch.from_numpy(photo))["enlarged"][0].numpy()
-    assert np.abs(enlarged / reference.depth - 1).mean() < 0.002
+    depth = pipeline(torch.from_numpy(photo))["depth"][0].numpy()
+    assert np.abs(depth / reference.prediction.depth - 1).mean() < 0.002
 
 
 def test_a_model_from_before_the_added_outputs_still_runs(copy, photo, reference):

@@ -38,8 +38,8 @@ def test_tensorrt_resizes_on_the_gpu_once_prepared(photo, caplog):
     rgb = resize_image(photo, (600, 800))
     before = DepthEstimator(backend="tensorrt")(rgb)
     assert main(["prepare", "--backend", "tensorrt", "--size", "800x600"]) == 0
-    after = DepthEstimator(backend="tensorrt")(rgb)
-    assert before.prediction.enlarged is None and after.prediction.enlarged is not None
+    after = (estimator := DepthEstimator(backend="tensorrt"))(rgb)
+    assert estimator._engines.slot((238, 322)).loaded[0]._prepared((600, 800))
     assert distance(after, before) < 0.01
     assert "without a CUDA graph" not in caplog.text
 
