@@ -13,11 +13,13 @@ import numpy as np
 import rclpy
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
+from md2e_core.cli import guarded
 from md2e_core.messages.camera_info import decode_camera
 from md2e_core.messages.images import decode_depth, decode_image
 from md2e_core.outputs.clouds import write_ply
 from md2e_core.picture.files import write_picture
 from md2e_core.picture.preview import preview
+from md2e_core.system.results import Results
 from md2e_ros.sample_camera import motorcycle
 
 NAMESPACE = f"/md2e_demo_{os.getpid()}"
@@ -27,6 +29,7 @@ TOPICS = {
     "depth/camera_info": CameraInfo,
     "points": PointCloud2,
 }
+FILES = ("depth.png", "cloud.ply")
 PATIENCE = 1800  # Seconds. A first TensorRT build on a Jetson takes many minutes.
 
 
@@ -57,9 +60,9 @@ def _save(arrived: dict[str, Any], output: Path) -> None:
     coloured = preview(depth)
     photograph = np.full_like(coloured, 255)
     photograph[: len(depth)] = decode_image(arrived["color/image"])
-    output.mkdir(parents=True, exist_ok=True)
-    write_picture(output / "depth.png", np.hstack([photograph, coloured]))
-    write_ply(output / "cloud.ply", cloud)
+    with Results(output).replacing(FILES) as new:
+        write_picture(new / "depth.png", np.hstack([photograph, coloured]))
+        write_ply(new / "cloud.ply", cloud)
     _, truth, lens = motorcycle()
     camera = decode_camera(arrived["depth/camera_info"], lens.width, lens.height)
     assert camera is not None
@@ -76,6 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("demo_output"))
     output = parser.parse_args().output
+    Results(output).check(FILES)
     stay_on_this_machine()
     processes = [
         subprocess.Popen(
@@ -93,4 +97,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(guarded(main))

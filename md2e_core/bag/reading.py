@@ -1,62 +1,136 @@
-"""Reading ROS recordings, with no ROS install."""
+"""Reading ROS recordings, with no ROS install. Only the types that are asked for are parsed."""
 
+import logging
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.rosbag1 import ReaderError as Reader1Error
-from rosbags.rosbag2 import ReaderError as Reader2Error
-from rosbags.typesys import Stores, get_typestore
+from rosbags import rosbag1, rosbag2
+from rosbags.interfaces import Connection, MessageDefinitionFormat
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
 
+from md2e_core.bag.uri_path import UriPath
 from md2e_core.errors import InputError
+from md2e_core.messages.images import is_depth
+from md2e_core.system.natural_order import natural_order
 
 IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-DEPTH_ENCODINGS = ("16UC1", "32FC1")
+STORAGE_SUFFIXES = (".db3", ".mcap")
+ADDED_TOPICS = "md2e_topics"  # The key in a bag's custom data for those that `md2e bag` made.
+Recorded = tuple[Connection, int, bytes]  # With the time of recording, in nanoseconds.
 
 
 @contextmanager
-def open_bag(path: Path) -> Iterator[AnyReader]:
+def _faults(what: str) -> Iterator[None]:
+    """Damage shows as any error of rosbags, SQLite, a decompressor or `struct`."""
+    try:
+        yield
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        if "end magic" in cause:
+            cause = "its recording was cut off, and `mcap recover` saves what is there"
+        raise InputError(f"{what}: {cause}") from error
+
+
+def storage_files(folder: Path) -> list[Path]:
+    files = (file for file in folder.iterdir() if file.suffix in STORAGE_SUFFIXES)
+    return sorted(files, key=lambda file: natural_order(file.name))
+
+
+class Bag:
+    def __init__(self, path: Path, readers: list[Any]) -> None:
+        self.path, self._readers = path, readers
+        self.connections: list[Connection] = [c for each in readers for c in each.connections]
+        self.topics = {connection.topic for connection in self.connections}
+        self.message_count: int = sum(each.message_count for each in readers)
+        self._ros1 = isinstance(readers[0], rosbag1.Reader)
+        self.custom: dict[str, str] = {} if self._ros1 else readers[0].storage.metadata.custom or {}
+        self._stores: dict[str, Typestore] = {}
+
+    def messages(self, topic: str | None = None, start: int | None = None) -> Iterator[Recorded]:
+        """One topic's, or else all of them."""
+        count = 0
+        with _faults(f"{self.path} is damaged"):
+            for reader in self._readers:
+                if connections := [c for c in reader.connections if topic in (None, c.topic)]:
+                    for recorded in reader.messages(connections, start):
+                        count += 1
+                        yield recorded
+            if topic is start is None and count < self.message_count:
+                raise InputError(f"only {count} of its {self.message_count} messages can be read")
+
+    def types(self, name: str) -> Typestore:
+        """A store with this type as the bag defines it, or else as its distribution does."""
+        if name not in self._stores:
+            definition = next(c.msgdef for c in self.connections if c.msgtype == name)
+            if definition.format == MessageDefinitionFormat.MSG and definition.data:
+                store = get_typestore(Stores.EMPTY)
+                store.register(get_types_from_msg(definition.data, name))
+            else:  # Humble records no definitions, and only later releases record IDL.
+                store = get_typestore(Stores.ROS2_JAZZY if definition.data else Stores.ROS2_HUMBLE)
+            self._stores[name] = store
+        return self._stores[name]
+
+    def deserialize(self, data: bytes, name: str) -> Any:
+        with _faults(f"it is not a whole {name}"):
+            store = self.types(name)
+            return (store.deserialize_ros1 if self._ros1 else store.deserialize_cdr)(data, name)
+
+
+@contextmanager
+def open_bag(path: Path) -> Iterator[Bag]:
+    """A bag's folder, even one that its recorder left without metadata, or one file of it."""
     if not path.exists():
         raise InputError(f"{path} does not exist")
-    try:
-        with AnyReader([path], default_typestore=get_typestore(Stores.ROS2_HUMBLE)) as reader:
-            yield reader
-    except (AnyReaderError, Reader1Error, Reader2Error, FileNotFoundError) as error:
-        raise InputError(f"{path} cannot be read as a bag: {error}") from error
+    with ExitStack() as stack:
+        with _faults(f"{path} cannot be read as a bag"):
+            files = storage_files(path) if path.is_dir() else [path]
+            for log in (file.with_name(f"{file.name}-wal") for file in files):
+                if log.suffix == ".db3-wal" and log.exists() and log.stat().st_size:
+                    raise InputError(
+                        f"some of it is still in {log.name}: stop the recorder or, if it has "
+                        "died, run `sqlite3 FILE.db3 'PRAGMA wal_checkpoint(TRUNCATE)'`"
+                    )
+            if (path / "metadata.yaml").exists():
+                files = [path]
+            if not files:
+                raise InputError("it holds no metadata.yaml, .db3 or .mcap")
+            kind: Any = (
+                rosbag1.Reader if path.is_file() and path.suffix == ".bag" else rosbag2.Reader
+            )
+            bag = Bag(path, [stack.enter_context(kind(UriPath(file))) for file in files])
+        yield bag
 
 
-def messages(reader: AnyReader, topic: str, start: int | None = None) -> Iterator[tuple[int, Any]]:
-    """The topic's messages with their times of recording, in nanoseconds."""
-    if connections := [
-        connection for connection in reader.connections if connection.topic == topic
-    ]:
-        for connection, time, data in reader.messages(connections, start):
-            yield time, reader.deserialize(data, connection.msgtype)
+def messages(bag: Bag, topic: str, start: int | None = None) -> Iterator[tuple[int, Any]]:
+    """The topic's whole messages with their times of recording, in nanoseconds."""
+    for connection, time, data in bag.messages(topic, start):
+        try:
+            yield time, bag.deserialize(data, connection.msgtype)
+        except InputError as error:
+            logging.getLogger("md2e").warning("skipped a message on %s: %s", topic, error)
 
 
-def first_message(reader: AnyReader, topic: str, start: int | None = None) -> Any:
-    return next(messages(reader, topic, start), (0, None))[1]
+def first_message(bag: Bag, topic: str, start: int | None = None) -> Any:
+    return next(messages(bag, topic, start), (0, None))[1]
 
 
 def choose_topic(
-    reader: AnyReader,
-    given: str | None,
-    types: Collection[str],
-    option: str,
-    depth: bool | None = None,
+    bag: Bag, given: str | None, types: Collection[str], option: str, depth: bool | None = None
 ) -> str:
     """`given` if the bag has it, else the only topic of these types, of `depth` images or not."""
-    topics = sorted({c.topic for c in reader.connections if c.msgtype in types and c.msgcount})
+    topics = sorted({c.topic for c in bag.connections if c.msgtype in types and c.msgcount})
     if given:
         if named := [topic for topic in topics if topic.lstrip("/") == given.lstrip("/")]:
             return named[0]
         raise InputError(
             f"the bag has no {given} for {option}; it has: {', '.join(topics) or 'none'}"
         )
-    topics = [topic for topic in topics if _is_depth(first_message(reader, topic)) == depth]
+    firsts = {topic: first_message(bag, topic) for topic in topics}
+    topics = [topic for topic, first in firsts.items() if first and is_depth(first) == depth]
     if len(topics) != 1:
         raise InputError(
             f"name one topic with {option}; the bag has: {', '.join(topics) or 'none'}"
@@ -64,20 +138,14 @@ def choose_topic(
     return topics[0]
 
 
-def tf_topics(reader: AnyReader, image_topic: str) -> dict[str, bool]:
+def tf_topics(bag: Bag, image_topic: str) -> dict[str, bool]:
     """Each topic of transforms, and whether they are static.
 
     Robots in one bag share frame names, so one with TF in its own namespace gets no other's.
     """
-    topics = {c.topic for c in reader.connections if c.msgtype.endswith(TF_TYPES)}
+    topics = {c.topic for c in bag.connections if c.msgtype.endswith(TF_TYPES)}
     above = {topic for topic in topics if image_topic.startswith(topic.rpartition("/")[0] + "/")}
     own = any(topic.count("/") > 1 for topic in above)
     return {
         topic: "static" in topic.rpartition("/")[2] for topic in sorted(above if own else topics)
     }
-
-
-def _is_depth(image: Any) -> bool:
-    return getattr(image, "encoding", "") in DEPTH_ENCODINGS or "compressedDepth" in getattr(
-        image, "format", ""
-    )

@@ -18,7 +18,7 @@ from md2e_core.messages.pipeline import CameraPipeline, refusal
 from md2e_core.messages.ranging import SENSORS, Ranges
 from md2e_core.messages.settings import PIPELINE_GROUPS, Settings
 from md2e_core.outputs.clouds import CloudSettings
-from md2e_core.system.files import atomic, require_new
+from md2e_core.system.files import require_new
 from md2e_core.system.prefetch import prefetched
 
 DEFAULT_TOPICS = ("depth/image", "depth/camera_info", "points")
@@ -100,7 +100,7 @@ class _Converter:
             name: "/" + f"{arguments.prefix}/{name}".strip("/")
             for name in (*self.names, *self.if_rectified)
         }
-        if clash := set(self.added.values()) & set(reader.topics):
+        if clash := set(self.added.values()) & reader.topics:
             raise InputError(f"the bag already has {min(clash)}: choose another --prefix")
 
     def _heard(self, topic: str, message: Any) -> None:
@@ -125,8 +125,6 @@ class _Converter:
 
     def additions(self, messages: list[Recorded]) -> list[Addition]:
         """The new messages for a stretch of the bag, which all follow its last one."""
-        from rosbags.highlevel import AnyReaderError
-
         read, added = self.reader.deserialize, list[Addition]()
         for connection, time, data in messages:
             topic = connection.topic
@@ -135,7 +133,7 @@ class _Converter:
                     added += self._converted(read(data, connection.msgtype), time)
                 elif topic == self.info_topic or topic in self.tf or topic in self.sensors:
                     self._heard(topic, read(data, connection.msgtype))
-            except (InputError, AnyReaderError) as error:
+            except InputError as error:
                 self.notes.add([refusal(topic, error)])
         return added
 
@@ -152,9 +150,9 @@ def _stretches(messages: Iterable[Recorded], image_topic: str) -> Iterator[list[
     yield stretch
 
 
-def run(arguments: Namespace) -> int:
-    from md2e_core.bag.reading import open_bag
-    from md2e_core.bag.writing import BagWriter
+def run(arguments: Namespace) -> None:
+    from md2e_core.bag.reading import ADDED_TOPICS, open_bag
+    from md2e_core.bag.writing import new_bag
 
     source, output = arguments.input.resolve(), arguments.output.resolve()
     require_new(output)
@@ -165,7 +163,10 @@ def run(arguments: Namespace) -> int:
     )
     with open_bag(source) as reader:
         converter = _Converter(arguments, reader)
-        with atomic(output) as staged, BagWriter(staged, storage) as writer:
+        with new_bag(output, storage) as writer:
+            added = [*reader.custom.get(ADDED_TOPICS, "").split(), *converter.added.values()]
+            for key, value in (reader.custom | {ADDED_TOPICS: " ".join(added)}).items():
+                writer.set_custom_data(key, str(value))
             copies = writer.copy_connections(reader)
             messages = tqdm(
                 reader.messages(), total=reader.message_count, unit="message", disable=None
@@ -173,12 +174,13 @@ def run(arguments: Namespace) -> int:
             stretches = _stretches(messages, converter.image_topic)
             for stretch, converting in prefetched(converter.additions, stretches, ahead=1):
                 for connection, time, data in stretch:
-                    writer.write(copies[connection.id], time, data)
+                    writer.write(copies[id(connection)], time, data)
                 for addition in converting.result():
                     writer.add(*addition)
-    converter.notes.say()
+            converter.notes.say()
+            if not converter.done:
+                raise InputError(f"no image of {converter.image_topic} is usable")
     print(
         f"wrote {arguments.output}, with depth for {converter.done} images of "
         f"{converter.image_topic}"
     )
-    return int(not converter.done)

@@ -18,6 +18,7 @@ from md2e_core.cli import options
 from md2e_core.evaluation.tables import table
 from md2e_core.outputs.clouds import CloudSettings, coloured_cloud
 from md2e_core.system.hardware import description
+from md2e_core.system.results import Results
 
 SIZES = [(320, 240), (640, 480), (1920, 1080), (3840, 2160)]
 WARM_UP = 5
@@ -93,6 +94,8 @@ def _warm_start(arguments: Namespace) -> dict[str, float]:
 
 
 def run(arguments: Namespace) -> None:
+    if arguments.json:
+        Results(arguments.json.parent).check([arguments.json.name])
     estimator = options.estimator(arguments)
     estimator(check_picture((480, 640)))
     start = _warm_start(arguments)
@@ -123,4 +126,6 @@ def run(arguments: Namespace) -> None:
             "precision": estimator.precision,
             "setting": arguments.setting,
         }
-        arguments.json.write_text(json.dumps(what | start | {"sizes": sizes}, indent=2))
+        with Results(arguments.json.parent).replacing([arguments.json.name]) as new:
+            figures = json.dumps(what | start | {"sizes": sizes}, indent=2)
+            (new / arguments.json.name).write_text(figures)

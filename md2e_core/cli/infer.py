@@ -1,8 +1,11 @@
 """Depth for pictures, folders, videos or a webcam."""
 
+import io
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,15 +15,20 @@ from tqdm import tqdm
 
 from md2e_core import Camera, DepthFrame, DepthStream, InputError, Masking, Note
 from md2e_core.cli import options
-from md2e_core.cli.inputs import Input, Video, list_inputs
+from md2e_core.cli.inputs import Input, list_inputs
 from md2e_core.cli.note_tally import NoteTally
+from md2e_core.messages.calibration_file import read_calibration
+from md2e_core.messages.camera_info import decode_camera
 from md2e_core.messages.settings import LensSettings
 from md2e_core.outputs.clouds import CloudSettings, coloured_cloud, write_ply
 from md2e_core.picture.files import read_picture, to_uint16, write_picture
+from md2e_core.picture.lens_tags import read_tags, tagged_camera
 from md2e_core.picture.preview import Span, depth_span, preview
 from md2e_core.scale.evidence import StreamSettings
 from md2e_core.system.prefetch import prefetched
+from md2e_core.system.results import Results
 
+ENDINGS = (".depth.npy", ".preview.png", ".depth.png", ".ply", ".color.png")
 TAPE_WINDOW = 3  # Pixels on each side of a measured one.
 
 
@@ -59,6 +67,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar=("COLUMN", "ROW", "METRES"),
         help="print the depth_scale that puts this pixel at this distance from the lens",
     )
+    parser.add_argument(
+        "--camera", type=Path, metavar="FILE", help="a ROS calibration file, such as ost.yaml"
+    )
+    parser.add_argument(
+        "--ignore-exif", action="store_true", help="do not take a photograph's lens from its tags"
+    )
+    options.add_settings(parser, CloudSettings, "stride", "voxel_size")
     options.add_estimator(parser)
     for group in (LensSettings, StreamSettings, Masking):
         options.add_settings(parser, group)
@@ -66,7 +81,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 class _Result(NamedTuple):
     frame: DepthFrame
-    path: Path  # Of its files, less their endings.
+    stem: str
+    undistorted: bool  # If so, depth matches the frame's colour and not the input's.
+    stamp: float = 0.0
     span: Span | None = None
 
 
@@ -83,80 +100,138 @@ def scale_from_tape(frame: DepthFrame, column: float, row: float, metres: float)
     return metres / float(np.median(distances))
 
 
+def _read(item: Input) -> tuple[np.ndarray, dict[int, float]] | None:
+    path = Path(str(item.source))
+    return None if item.moving else (read_picture(path), read_tags(path))
+
+
 class _Job:
     def __init__(self, arguments: Namespace) -> None:
-        self.arguments, self.failures = arguments, 0
+        self.arguments, self.failures, self.output = arguments, 0, Results(arguments.output)
         self.masking = options.settings(arguments, Masking)
+        self.cloud = options.settings(arguments, CloudSettings)
         self.settings = options.settings(arguments, StreamSettings)
         self.fov = options.settings(arguments, LensSettings).horizontal_fov
-        self.stream = DepthStream(options.estimator(arguments))
+        self.info = arguments.camera and read_calibration(arguments.camera)
+        self.estimator = options.estimator(arguments)
 
-    def results(self, inputs: list[Input]) -> Iterator[_Result]:
-        reading = prefetched(
-            lambda item: None if item.moving else read_picture(Path(str(item.source))), inputs
-        )
-        for item, picture in tqdm(reading, total=len(inputs), unit="file", disable=None):
-            self.stream.reset()
-            self.notes = NoteTally()
+    def fail(self, source: object, error: Exception) -> None:
+        self.failures += 1
+        tqdm.write(f"md2e: {source}: {error}", sys.stderr)
+
+    def pictures(self, inputs: list[Input]) -> Iterator[_Result]:
+        """Each picture's result, which is still to be written. Videos are done on the way."""
+        for item, reading in tqdm(prefetched(_read, inputs), total=len(inputs), disable=None):
+            self.stream, self.notes = DepthStream(self.estimator), NoteTally()
             self.stream.settings = (
                 self.settings if item.moving else self.settings.model_copy(update={"steady": False})
             )
             try:
-                if (rgb := picture.result()) is None:
-                    yield from self._video(item)
+                if picture := reading.result():
+                    yield from self._picture(item, *picture)
                 else:
-                    yield from self._picture(item, rgb)
+                    self._video(item)
             except InputError as error:
-                self.failures += 1
-                tqdm.write(f"md2e: {item.source}: {error}", sys.stderr)
+                self.fail(item.source, error)
             self.notes.say(f"{item.source}: ")
 
-    def _step(self, rgb: np.ndarray, stamp: float) -> DepthFrame:
-        camera = Camera.from_fov(rgb.shape[1], rgb.shape[0], self.fov) if self.fov else None
-        frame = self.stream.step(rgb, stamp, camera)
-        self.notes.add(frame.notes)
-        return frame
+    def _camera(self, width: int, height: int, tags: dict[int, float]) -> Camera | None:
+        if self.info:
+            return decode_camera(self.info, width, height)
+        if self.fov:
+            return Camera.from_fov(width, height, self.fov)
+        camera, notes = tagged_camera({} if self.arguments.ignore_exif else tags, width, height)
+        self.notes.add(notes)
+        return camera
 
-    def _picture(self, item: Input, rgb: np.ndarray) -> Iterator[_Result]:
-        frame = self._step(rgb, 0.0)
-        yield _Result(frame, self.arguments.output / item.stem)
+    def _step(self, rgb: np.ndarray, stamp: float, stem: str, tags: dict[int, float]) -> _Result:
+        camera = self._camera(rgb.shape[1], rgb.shape[0], tags)
+        frame = self.stream.step(rgb, stamp, camera)
+        return _Result(frame, stem, bool(camera and not camera.is_pinhole), stamp)
+
+    def _picture(self, item: Input, rgb: np.ndarray, tags: dict[int, float]) -> Iterator[_Result]:
+        yield (result := self._step(rgb, 0.0, item.stem, tags))
+        self.notes.add(result.frame.notes)
         if self.arguments.tape:
-            scale = self.stream.scale * scale_from_tape(frame, *self.arguments.tape)
+            scale = self.stream.scale * scale_from_tape(result.frame, *self.arguments.tape)
             tqdm.write(f"{item.source}: depth_scale {scale:.3f}")
 
-    def _video(self, item: Input) -> Iterator[_Result]:
-        video, folder, limit = (
-            Video(item.source),
-            self.arguments.output / item.stem,
-            self.arguments.max_frames,
-        )
-        folder.mkdir(exist_ok=True)
-        if self.arguments.tape:
-            self.notes.add([Note("tape", "--tape is not used, as it needs a photograph")])
-        span, total = None, min(filter(None, (video.length, limit)), default=None)
-        for number, (rgb, stamp) in enumerate(
-            tqdm(islice(video, limit), item.stem, total, leave=False, disable=None, unit="frame")
+    def _frames(self, item: Input) -> Iterator[_Result]:
+        from md2e_core.cli.video import video_frames, webcam_frames
+
+        source, span = item.source, None
+        frames = webcam_frames(source) if isinstance(source, int) else video_frames(source)
+        wanted = islice(frames, self.arguments.max_frames)
+        for number, (rgb, stamp, invented) in enumerate(
+            tqdm(wanted, item.stem, leave=False, disable=None, unit="frame")
         ):
-            frame = self._step(rgb, stamp)
+            result = self._step(rgb, stamp, f"{number:06}", {})
+            frame = result.frame
+            if invented:
+                frame = replace(frame, problem="the video is damaged here")
+            self.notes.add(frame.notes)
             # A colour keeps its distance from frame to frame, and the scale only ever widens.
             near, far = depth_span(frame.prediction.depth)
             span = (min(near, span[0]), max(far, span[1])) if span else (near, far)
-            yield _Result(frame, folder / f"{number:06}", span)
+            yield result._replace(frame=frame, span=span)
 
-    def write(self, result: _Result) -> None:
-        frame, arguments = result.frame, self.arguments
-        masked = frame.masked_depth(self.masking)
-        np.save(
-            f"{result.path}.depth.npy", masked if arguments.masked or frame.problem else frame.depth
-        )
-        write_picture(Path(f"{result.path}.preview.png"), preview(masked, result.span))
-        if arguments.png:
-            write_picture(Path(f"{result.path}.depth.png"), to_uint16(masked))
-        if arguments.ply:
-            write_ply(
-                Path(f"{result.path}.ply"),
-                coloured_cloud(masked, frame.rgb, frame.camera, CloudSettings(stride=1)),
+    def _video(self, item: Input) -> None:
+        from md2e_core.cli.video import movie_at
+
+        if self.arguments.tape:
+            self.notes.add([Note("tape", "--tape is not used, as it needs a photograph")])
+        self.output.check([item.stem])
+        names, faults = (item.stem, f"{item.stem}.incomplete"), list[InputError]()
+
+        def readable() -> Iterator[_Result]:
+            try:
+                yield from self._frames(item)
+            except InputError as error:
+                faults.append(error)
+
+        def write(result: _Result) -> None:
+            movie.add(self._write_maps(result, folder), result.stamp)
+
+        # Ctrl-C is how a webcam's recording ends.
+        stops = (KeyboardInterrupt,) if isinstance(item.source, int) else ()
+        with self.output.replacing(names) as new:
+            (folder := new / item.stem).mkdir()
+            with (
+                movie_at(folder / "preview.mp4") as movie,
+                suppress(*stops),
+                closing(prefetched(write, readable())) as writings,
+            ):
+                for _, writing in writings:
+                    writing.result()
+            if faults and not any(folder.glob("*.npy")):
+                raise faults[0]
+            if faults:
+                folder.rename(new / names[1])
+        if faults:
+            raise InputError(f"{faults[0]}; the rest is in {self.output.folder / names[1]}")
+
+    def _write_maps(self, result: _Result, folder: Path) -> np.ndarray:
+        """All files but the preview, which is returned."""
+        frame, arguments, stem = result.frame, self.arguments, result.stem
+        depth = masked = frame.masked_depth(self.masking)
+        if not (arguments.masked or frame.problem):
+            depth = (
+                frame.depth if frame.unseen is None else np.where(frame.unseen, np.nan, frame.depth)
             )
+        np.save(stored := io.BytesIO(), depth)  # Given a file, NumPy hides why a write failed.
+        (folder / f"{stem}.depth.npy").write_bytes(stored.getbuffer())
+        if arguments.png:
+            write_picture(folder / f"{stem}.depth.png", to_uint16(masked))
+        if arguments.ply:
+            cloud = coloured_cloud(masked, frame.rgb, frame.camera, self.cloud)
+            write_ply(folder / f"{stem}.ply", cloud)
+        if result.undistorted:
+            write_picture(folder / f"{stem}.color.png", frame.rgb)
+        return preview(masked, result.span)
+
+    def write_picture(self, result: _Result) -> None:
+        with self.output.replacing([result.stem + ending for ending in ENDINGS]) as new:
+            write_picture(new / f"{result.stem}.preview.png", self._write_maps(result, new))
 
 
 def run(arguments: Namespace) -> int:
@@ -170,6 +245,9 @@ def run(arguments: Namespace) -> int:
                 f"{item.source} shares its name with another input, and is saved as {item.stem}",
                 file=sys.stderr,
             )
-    for _, writing in prefetched(job.write, job.results(inputs)):
-        writing.result()
+    for result, writing in prefetched(job.write_picture, job.pictures(inputs)):
+        try:
+            writing.result()
+        except InputError as error:
+            job.fail(result.stem, error)
     return int(job.failures > 0)

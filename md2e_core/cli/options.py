@@ -43,9 +43,12 @@ def estimator(arguments: Namespace) -> DepthEstimator:
     return DepthEstimator(**settings(arguments, ModelSettings).model_dump())
 
 
-def add_settings(parser: ArgumentParser, group: type[Strict], **defaults: object) -> None:
-    """One option for each of the group's fields."""
-    for name, field in group.model_fields.items():
+def add_settings(
+    parser: ArgumentParser, group: type[Strict], *only: str, **defaults: object
+) -> None:
+    """One option for each of the group's fields, or for those named."""
+    for name in only or group.model_fields:
+        field = group.model_fields[name]
         flag, default = f"--{name.replace('_', '-')}", defaults.get(name, field.default)
         text = f"{field.description} Default: {default}." if default != "" else field.description
         if field.annotation is bool:
@@ -57,7 +60,7 @@ def add_settings(parser: ArgumentParser, group: type[Strict], **defaults: object
 
 
 def settings(arguments: Namespace, group: type[S]) -> S:
-    return group.checked({name: getattr(arguments, name) for name in group.model_fields})
+    return group.checked({k: v for k, v in vars(arguments).items() if k in group.model_fields})
 
 
 def add_source(parser: ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 """Reading the next file while the network works on this one."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 
 def prefetched(
     work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2
-) -> Iterator[tuple[Item, Future[Result]]]:
+) -> Generator[tuple[Item, Future[Result]], None, None]:
     """Each item with the future of `work` on it, in order, begun at most `ahead` items early."""
     with ThreadPoolExecutor(1) as pool:
         begun: deque[tuple[Item, Future[Result]]] = deque()

@@ -10,9 +10,16 @@ from typing import Any
 
 import cv2
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
 
-from md2e_core.bag.reading import IMAGE_TYPES, choose_topic, first_message, messages, open_bag
+from md2e_core.bag.reading import (
+    ADDED_TOPICS,
+    IMAGE_TYPES,
+    Bag,
+    choose_topic,
+    first_message,
+    messages,
+    open_bag,
+)
 from md2e_core.data.readers.source import Source
 from md2e_core.data.readers.tum import associate
 from md2e_core.data.sample import Sample, Truth
@@ -25,7 +32,7 @@ Place = tuple[str, int]  # A topic, and a time of recording.
 
 
 @cache
-def _opened(path: Path, process: int) -> AnyReader:
+def _opened(path: Path, process: int) -> Bag:
     """One reader a process: forked loaders must not share a file position."""
     stack = ExitStack()
     atexit.register(stack.close)
@@ -34,11 +41,8 @@ def _opened(path: Path, process: int) -> AnyReader:
 
 def _read(path: Path, colour: Place, depth: Place, info: Any, scale: float | None) -> Truth:
     reader = _opened(path, os.getpid())
-    try:
-        rgb = decode_image(first_message(reader, *colour))
-        metres = decode_depth(first_message(reader, *depth), scale)
-    except AnyReaderError as error:
-        raise InputError(str(error)) from error
+    rgb = decode_image(first_message(reader, *colour))
+    metres = decode_depth(first_message(reader, *depth), scale)
     camera, _, _ = choose_camera(info, rgb.shape[1], rgb.shape[0], is_rectified(colour[0]), 0)
     if camera is not None:
         metres, _, unseen = rectify(metres, camera.fitted(*metres.shape[::-1]), cv2.INTER_NEAREST)
@@ -48,18 +52,30 @@ def _read(path: Path, colour: Place, depth: Place, info: Any, scale: float | Non
     return Truth(rgb, metres, camera)
 
 
+def _depth_topic(reader: Bag, source: Source) -> str:
+    return choose_topic(reader, source.depth_topic, IMAGE_TYPES, "depth_topic", depth=True)
+
+
+def has_estimated_depth(source: Source) -> bool:
+    """Whether its depth is what `md2e bag` added, or what the node published."""
+    with open_bag(source.path.expanduser()) as reader:
+        topic = _depth_topic(reader, source)
+        return "/md2e/" in topic or topic in reader.custom.get(ADDED_TOPICS, "").split()
+
+
 def read_bag(path: Path, source: Source) -> Iterator[Sample]:
     with open_bag(path) as reader:
         colour = choose_topic(reader, source.image_topic, IMAGE_TYPES, "image_topic", depth=False)
-        depth = choose_topic(reader, source.depth_topic, IMAGE_TYPES[:1], "depth_topic", depth=True)
+        depth = _depth_topic(reader, source)
         first_colour, first_depth = first_message(reader, colour), first_message(reader, depth)
+        if first_colour is None or first_depth is None:
+            raise InputError(f"{path} has no whole message on {colour}, or none on {depth}")
         decode_depth(first_depth, source.depth_scale)  # Unknown units are refused here, once.
         frames = first_colour.header.frame_id, first_depth.header.frame_id
         if frames[0] != frames[1] and not source.depth_topic:
             raise InputError(
                 f"{depth} is in the frame {frames[1]!r} and {colour} in {frames[0]!r}, so depth "
-                "may not "
-                "be registered to colour: record the aligned depth, or confirm this one with "
+                "may not be registered to colour: record the aligned depth, or confirm this one with "
                 "depth_topic"
             )
         info = first_message(reader, sibling_info_topic(colour))

@@ -12,7 +12,7 @@ import numpy as np
 from md2e_core.camera import Camera
 from md2e_core.data.sample import Truth
 from md2e_core.errors import InputError
-from md2e_core.picture.files import read_picture
+from md2e_core.picture.files import MAX_PIXELS, opened, read_picture
 
 Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy.
 
@@ -33,15 +33,29 @@ def read_fields(path: Path) -> list[list[str]]:
     return [words for words in lines if words and not words[0].startswith("#")]
 
 
+def _check_pixels(path: Path, count: int) -> None:
+    if count > MAX_PIXELS:
+        raise InputError(f"{path} is over the limit of {MAX_PIXELS / 1e6:.0f} megapixels")
+
+
 def read_units(path: Path) -> np.ndarray:
-    """The stored numbers of a .npy, .npz (key `depth`), or 16-bit or floating-point picture."""
+    """The stored numbers of a .npy, .npz (key `depth`), or 16-bit or floating-point picture.
+
+    A small file may unpack to a huge one, so the size is checked first.
+    """
     if path.suffix.lower() == ".npy":
-        return np.asarray(np.load(path)).squeeze()
+        mapped = np.load(path, mmap_mode="r")
+        _check_pixels(path, mapped.size)
+        return np.array(mapped).squeeze()
     if path.suffix.lower() == ".npz":
         with parsing(path), path.open("rb") as file, np.load(file) as archive:
+            _check_pixels(path, max(entry.file_size for entry in archive.zip.infolist()) // 8)
             return np.asarray(archive["depth"]).squeeze()
     data = np.fromfile(path, np.uint8)
-    units = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
+    with parsing(path), opened(path) as image:
+        pixels = image.width * image.height
+    _check_pixels(path, pixels)
+    units = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     if units is None:
         raise InputError(f"{path} is damaged or not a picture")
     if units.dtype == np.uint8:

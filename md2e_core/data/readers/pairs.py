@@ -13,6 +13,7 @@ from md2e_core.data.readers.source import Source
 from md2e_core.data.sample import Sample
 from md2e_core.errors import InputError
 from md2e_core.picture.files import PICTURE_SUFFIXES
+from md2e_core.system.natural_order import natural_order
 
 Key = tuple[str, ...]
 Files = dict[Key, Path]
@@ -43,10 +44,6 @@ def find_files(path: Path, *patterns: str) -> list[Files]:
                         raise InputError(f"{found[key]} and {file} are one frame: keep only one")
                     found[key] = Path(file)
     return [found for _, found in searches]
-
-
-def natural_order(name: str) -> list[str | int]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
 
 
 def pair_up(path: Path, images: Files, depths: Files) -> list[Pair]:
