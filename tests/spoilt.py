@@ -66,6 +66,7 @@ PARTLY = {
     "compressed pincushion rim": lambda p: _compressed(*undistorted(p, 0.4)),
     "lens circle": lambda p: behind(p, np.hypot(X - 325, Y - 236) > 270, plain(9, 3), 2),
     "half covered": lambda p: behind(p, X < 320, plain(8, 3)),
+    "covered, with a clock": lambda p: behind(p, X < 320, lettered(plain(8, 3))),
     "softly covered": lambda p: behind(p, X + Y / 2 > 520, plain(14, 2), 6),
     "covered corner": lambda p: behind(p, X + Y < 450, plain(5, 2), 3),
     "finger": lambda p: behind(p, X < 260, plain((150, 30, 20), 2), 12),
@@ -109,6 +110,11 @@ def _texture(name):
     return cv2.cvtColor(getattr(data, name)()[:384], cv2.COLOR_GRAY2RGB)
 
 
+def _dappled():
+    lit = np.random.default_rng(1).random(SHAPE) < 0.02
+    return plain(12, 2) + np.uint8(40) * lit[..., None]
+
+
 def _simulated(floor, box=True):
     rgb = plain((178, 178, 178))
     rgb[240:] = floor
@@ -122,6 +128,7 @@ SCENES = {
     "dim": lambda p: p // 8,
     "a half in deep shade": lambda p: behind(p, X < 320, p // 10)[0],
     "a dark floor": lambda p: behind(p, Y > 330, p // 7)[0],
+    "trees in deep shade": lambda p: behind(p, X > 360, _dappled())[0],
     "a red wall": lambda p: behind(p, X < 260, plain((150, 30, 20), 2))[0],
     "a plain wall": lambda p: behind(p, X < 260, plain((190, 185, 170), 1))[0],
     "a simulator's box": lambda p: _simulated(128),

@@ -96,16 +96,14 @@ class Movie:
         self._last = -1
 
     def add(self, rgb: np.ndarray, stamp: float) -> None:
-        stream = self._stream
+        codec = self._stream.codec_context
         if self._start is None:
             self._start = stamp
-            stream.height, stream.width = (side + side % 2 for side in rgb.shape[:2])
-        frame = av.VideoFrame.from_ndarray(
-            resize_image(rgb, (stream.height, stream.width)), "rgb24"
-        )
+            codec.height, codec.width = (side + side % 2 for side in rgb.shape[:2])
+        frame = av.VideoFrame.from_ndarray(resize_image(rgb, (codec.height, codec.width)), "rgb24")
         self._last = max(self._last + 1, round(1000 * (stamp - self._start)))
         frame.pts, frame.time_base = self._last, MILLISECOND
-        self._container.mux(stream.encode(frame))
+        self._container.mux(self._stream.encode(frame))
 
     def finish(self) -> None:
         if self._start is not None:

@@ -37,6 +37,13 @@ def _is_featureless(grey: np.ndarray, mask: np.ndarray) -> bool:
     return structure < MAX_STRUCTURE + noise / 3  # A third of white noise passes this band.
 
 
+def _is_dappled(grey: np.ndarray, mask: np.ndarray, limit: int) -> bool:
+    """Trees in deep shade have specks of light all over. Lettering on a cover keeps to a line."""
+    within = cv2.erode(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(5)), square(7)) > 0
+    specks = within & (grey > limit + 2)
+    return all(specks.any(axis).sum() > 0.2 * within.any(axis).sum() + 8 for axis in (0, 1))
+
+
 def _reaches_in(patch: Patch, mask: np.ndarray) -> bool:
     """Whether it lies as a thing at the lens does: smooth, along a side or over a corner."""
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -76,7 +83,7 @@ def _unlit(grey: np.ndarray) -> np.ndarray:
         if patch.at_edge:
             around |= (mask := patch.mask)
             if patch.area > MIN_COVER * grey.size and _reaches_in(patch, mask):
-                found |= mask * _is_featureless(grey, mask)
+                found |= mask * (_is_featureless(grey, mask) and not _is_dappled(grey, mask, limit))
     if _surrounds(around) and _is_featureless(grey, around):
         found |= around
     if not found.any():

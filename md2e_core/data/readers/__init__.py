@@ -43,8 +43,9 @@ def _parts(name: str) -> list[str]:
 
 
 def guess_format(path: Path) -> str:
-    if path.suffix in (".bag", ".mcap", ".db3") or (path / "metadata.yaml").exists():
-        return "bag"
     if path.suffix.lower() == ".csv" or (path / "index.csv").exists():
         return "index"
+    files = (path, *path.glob("*"))
+    if any(f.suffix in (".bag", ".mcap", ".db3") or f.name == "metadata.yaml" for f in files):
+        return "bag"
     return "tum" if (path / "rgb.txt").exists() else "pairs"

@@ -75,8 +75,8 @@ def read_bag(path: Path, source: Source) -> Iterator[Sample]:
         if frames[0] != frames[1] and not source.depth_topic:
             raise InputError(
                 f"{depth} is in the frame {frames[1]!r} and {colour} in {frames[0]!r}, so depth "
-                "may not be registered to colour: record the aligned depth, or confirm this one with "
-                "depth_topic"
+                "may not be registered to colour: record the aligned depth, or confirm this one "
+                "with depth_topic"
             )
         info = first_message(reader, sibling_info_topic(colour))
         colours, depths = (
