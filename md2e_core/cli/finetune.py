@@ -23,19 +23,20 @@ def add_arguments(parser: ArgumentParser) -> None:
         type=options.positive,
         help="of two frames each (default: one a frame, 120 to 1200)",
     )
+    parser.add_argument(
+        "--trust-depth", action="store_true", help="train even on depth that looks wrong"
+    )
     options.add_model(parser)
 
 
 def run(arguments: Namespace) -> None:
     from md2e_core.train.finetune import finetune
 
-    errors = finetune(options.source(arguments), arguments.output, arguments.model, arguments.steps)
-    print(
-        table(
-            ["Held-back start", *SHOWN.values()],
-            ([when, *map(figures.get, SHOWN)] for when, figures in errors.items()),
-        )
-    )
-    if errors["after"]["abs_rel"] >= errors["before"]["abs_rel"]:
-        print("The new model is no better: check the depth's units and its registration to colour.")
-    print(f"Use it with model:={(arguments.output / 'model').resolve()}")
+    source, output = options.source(arguments), arguments.output
+    outcome = finetune(source, output, arguments.model, arguments.steps, arguments.trust_depth)
+    rows = ([when, *map(figures.get, SHOWN)] for when, figures in outcome._asdict().items())
+    print(table(["Held-back start", *SHOWN.values()], rows))
+    if outcome.better:
+        print(f"Use it with model:={(output / 'model').resolve()}")
+    else:
+        print(f"{output / 'model'} is no better than the model it began with: keep to that one.")

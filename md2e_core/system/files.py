@@ -36,14 +36,14 @@ def sha256(path: Path) -> str:
 
 
 @contextmanager
-def workspace(path: Path) -> Iterator[Path]:
-    """An empty, hidden folder beside `path`, for the one process that may now write `path`.
+def workspace(path: Path, inside: bool = False) -> Iterator[Path]:
+    """An empty, hidden folder beside or inside `path`, for the one process that may now write it.
 
     What a killed writer left there is cleared by the next.
     """
     name = os.fsencode(path.name)
     short = path.name if len(name) < 200 else hashlib.sha256(name).hexdigest()
-    hidden = path.with_name(f".{short}{UNFINISHED}")
+    hidden = path / UNFINISHED if inside else path.with_name(f".{short}{UNFINISHED}")
     try:
         hidden.mkdir(parents=True, exist_ok=True)
         with FileLock(hidden / "lock", timeout=0):

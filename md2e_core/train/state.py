@@ -18,6 +18,17 @@ from md2e_core.train.recipe import Recipe
 CHECKPOINT_VERSION = 2  # 1 lacks the network's `ADDED_LAYERS`.
 LENS_HEADS = ("network.fov_head.", "network.view_head.")
 MOMENTS = ("step", "exp_avg", "exp_avg_sq", "momentum_buffer")
+BEGAN_WITH = "give the model that the run began with, as --model or start_from"
+
+
+def read_checkpoint(path: Path, device: str = "cpu") -> dict[str, Tensor]:
+    try:
+        tensors = load_file(path, device=device)
+        if tensors["format_version"] > CHECKPOINT_VERSION:
+            raise ModelError(f"{path} was written by a newer release: upgrade md2e_ros")
+    except (SafetensorError, KeyError) as error:
+        raise ModelError(f"{path} is damaged ({error}): delete it to start again") from error
+    return tensors
 
 
 class TrainingState:
@@ -117,10 +128,11 @@ class TrainingState:
 
     @torch.no_grad()
     def restore(self, path: Path) -> None:
+        tensors = read_checkpoint(path, str(next(iter(self.average.values())).device))
         try:
-            tensors = load_file(path, device=str(next(iter(self.average.values())).device))
-            if tensors["format_version"] > CHECKPOINT_VERSION:
-                raise ModelError(f"{path} was written by a newer release: upgrade md2e_ros")
+            learnt = {n.removeprefix("weight/") for n in tensors if n.startswith("weight/")}
+            if surplus := learnt - self.parameters.keys():
+                raise KeyError(min(surplus))
             self.step = int(tensors["step"])
             for name, value in self.parameters.items():
                 added = name.removeprefix("network.").startswith(ADDED_LAYERS)
@@ -134,5 +146,5 @@ class TrainingState:
                     optimizer.state[held] = {
                         key: tensors[f"{key}/{name}"].clone() for key in stored
                     }
-        except (SafetensorError, KeyError, RuntimeError) as error:
-            raise ModelError(f"{path} is damaged or from another recipe: {error!r}") from error
+        except (KeyError, RuntimeError) as error:
+            raise ModelError(f"{path} is of another network ({error}): {BEGAN_WITH}") from error
