@@ -17,7 +17,7 @@ from md2e_core.motion.carrier import Carrier
 from md2e_core.notes import Note
 from md2e_core.picture.mounted import checked_pose
 from md2e_core.picture.upright import upright_turn
-from md2e_core.scale.evidence import Anchor, AnchorStatus, Change, Step, StreamSettings
+from md2e_core.scale.evidence import Anchor, AnchorStatus, Change, Evidence, Step, StreamSettings
 from md2e_core.scale.filter import ScaleFilter
 from md2e_core.scale.kinds import KINDS
 from md2e_core.scale.shape import ShapeCorrector
@@ -54,6 +54,7 @@ class DepthStream:
         self._carrier, self._frame = Carrier(), cast(DepthFrame | None, None)
         self._kinds = [make() for make in KINDS.values()]
         self.anchor_status: dict[str, AnchorStatus] = {}  # What became of each in the last step.
+        self.evidence: Sequence[Evidence] = ()  # What the last step believed.
         self._forget_scene()
 
     def _forget_scene(self) -> None:
@@ -132,6 +133,7 @@ class DepthStream:
         self._filter.update(evidence, interval)
         doubted = self._filter.doubted & step.statuses.keys()
         believed = [each for each in evidence if getattr(each, "name", None) not in doubted]
+        self.evidence = believed
         frame = self._shape.corrected(
             step.frame, believed, self._filter.log_gain, self._filter.deviation, interval
         )

@@ -62,6 +62,10 @@ class Bag:
             if topic is start is None and count < self.message_count:
                 raise InputError(f"only {count} of its {self.message_count} messages can be read")
 
+    def is_from_md2e(self, topic: str) -> bool:
+        """Whether `md2e bag` added it, or the node published it."""
+        return "/md2e/" in topic or topic in self.custom.get(ADDED_TOPICS, "").split()
+
     def types(self, name: str) -> Typestore:
         """A store with this type as the bag defines it, or else as its distribution does."""
         if name not in self._stores:
@@ -118,19 +122,29 @@ def first_message(bag: Bag, topic: str, start: int | None = None) -> Any:
     return next(messages(bag, topic, start), (0, None))[1]
 
 
+def topics_of(bag: Bag, types: Collection[str]) -> list[str]:
+    return sorted({c.topic for c in bag.connections if c.msgtype in types and c.msgcount})
+
+
+def image_topics(bag: Bag, depth: bool) -> list[str]:
+    firsts = {topic: first_message(bag, topic) for topic in topics_of(bag, IMAGE_TYPES)}
+    return [topic for topic, first in firsts.items() if first and is_depth(first) == depth]
+
+
 def choose_topic(
     bag: Bag, given: str | None, types: Collection[str], option: str, depth: bool | None = None
 ) -> str:
     """`given` if the bag has it, else the only topic of these types, of `depth` images or not."""
-    topics = sorted({c.topic for c in bag.connections if c.msgtype in types and c.msgcount})
+    topics = topics_of(bag, types)
     if given:
         if named := [topic for topic in topics if topic.lstrip("/") == given.lstrip("/")]:
             return named[0]
         raise InputError(
             f"the bag has no {given} for {option}; it has: {', '.join(topics) or 'none'}"
         )
-    firsts = {topic: first_message(bag, topic) for topic in topics}
-    topics = [topic for topic, first in firsts.items() if first and is_depth(first) == depth]
+    topics = image_topics(bag, bool(depth))
+    # What md2e made of a camera is second to the camera itself.
+    topics = [topic for topic in topics if not bag.is_from_md2e(topic)] or topics
     if len(topics) != 1:
         raise InputError(
             f"name one topic with {option}; the bag has: {', '.join(topics) or 'none'}"

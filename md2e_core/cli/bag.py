@@ -9,16 +9,13 @@ from typing import Any
 from tqdm import tqdm
 
 from md2e_core import InputError
-from md2e_core.bag.tf_tree import TfTree
 from md2e_core.cli import options
-from md2e_core.cli.note_tally import NoteTally
-from md2e_core.messages.camera_info import sibling_info_topic
 from md2e_core.messages.outputs import TOPICS, Fields
-from md2e_core.messages.pipeline import ON_DEMAND, CameraPipeline, refusal
-from md2e_core.messages.ranging import SENSORS, Ranges
+from md2e_core.messages.pipeline import ON_DEMAND, refusal
 from md2e_core.messages.settings import PIPELINE_GROUPS, Settings
 from md2e_core.outputs.clouds import CloudSettings
 from md2e_core.system.files import require_new
+from md2e_core.system.note_tally import NoteTally
 from md2e_core.system.prefetch import prefetched
 
 DEFAULT_TOPICS = ("depth/image", "depth/camera_info", "points")
@@ -33,18 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--output", "-o", type=Path, required=True, help="the new bag's folder")
     parser.add_argument("--image", metavar="TOPIC", help="needed only if there are several")
-    parser.add_argument(
-        "--camera-info",
-        metavar="TOPIC",
-        help="default: the one beside the image; `none` ignores it",
-    )
-    parser.add_argument(
-        "--anchor",
-        action="append",
-        default=[],
-        metavar="TOPIC",
-        help=f"what to anchor depth to, of the types {', '.join(SENSORS)}",
-    )
+    options.add_recorded_camera(parser)
     parser.add_argument(
         "--topics",
         nargs="+",
@@ -61,36 +47,18 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 class _Converter:
     def __init__(self, arguments: Namespace, reader: Any) -> None:
-        from md2e_core.bag.reading import (
-            IMAGE_TYPES,
-            choose_topic,
-            first_message,
-            messages,
-            tf_topics,
-        )
+        from md2e_core.bag.camera import RecordedCamera
+        from md2e_core.bag.reading import IMAGE_TYPES, choose_topic
 
         self.reader, self.notes, self.done = reader, NoteTally(), 0
         self.settings = Settings(*(options.settings(arguments, group) for group in PIPELINE_GROUPS))
         self.image_topic = choose_topic(
             reader, arguments.image, IMAGE_TYPES, "--image", depth=False
         )
-        self.info_topic = arguments.camera_info or sibling_info_topic(self.image_topic)
-        if arguments.camera_info not in (None, "none"):
-            self.info_topic = choose_topic(
-                reader, self.info_topic, ["sensor_msgs/msg/CameraInfo"], "--camera-info"
-            )
-        kinds = [f"sensor_msgs/msg/{kind}" for kind in SENSORS]
-        self.sensors = [choose_topic(reader, name, kinds, "--anchor") for name in arguments.anchor]
-        self.ranges, self.tree = Ranges(self.sensors), TfTree()
-        self.pipeline = CameraPipeline(
-            options.estimator(arguments), self.image_topic, self.ranges, self.tree
+        estimator = options.estimator(arguments)
+        self.camera = RecordedCamera(
+            reader, estimator, self.image_topic, arguments.camera_info, arguments.anchor
         )
-        # These are latched, or may be recorded after the first image.
-        self.pipeline.info = first_message(reader, self.info_topic)
-        self.tf = tf_topics(reader, self.image_topic)
-        for topic in filter(self.tf.get, self.tf):
-            for _, message in reversed(list(messages(reader, topic))):
-                self._heard(topic, message)
 
         self.names = [*(arguments.topics or DEFAULT_TOPICS)]
         self.names += ["clearing_points"] * self.settings[CloudSettings].clearing
@@ -102,17 +70,8 @@ class _Converter:
         if clash := set(self.added.values()) & reader.topics:
             raise InputError(f"the bag already has {min(clash)}: choose another --prefix")
 
-    def _heard(self, topic: str, message: Any) -> None:
-        if topic == self.info_topic:
-            self.pipeline.info = message
-        elif topic in self.tf:
-            for transform in message.transforms:
-                self.tree.add(transform, static=self.tf[topic])
-        else:
-            self.ranges.add(topic, message)
-
     def _converted(self, image: Any, time: int) -> Iterator[Addition]:
-        outputs, _, called_for = self.pipeline(image, self.settings)
+        outputs, _, called_for = self.camera.pipeline(image, self.settings)
         self.notes.add(outputs.frame.notes)
         self.done += 1
         extras = (name for name in called_for if name in self.on_demand)
@@ -131,8 +90,8 @@ class _Converter:
             try:
                 if topic == self.image_topic:
                     added += self._converted(read(data, connection.msgtype), time)
-                elif topic == self.info_topic or topic in self.tf or topic in self.sensors:
-                    self._heard(topic, read(data, connection.msgtype))
+                elif topic in self.camera.topics:
+                    self.camera.hear(topic, read(data, connection.msgtype))
             except InputError as error:
                 self.notes.add([refusal(topic, error)])
         return added

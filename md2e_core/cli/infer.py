@@ -16,7 +16,6 @@ from tqdm import tqdm
 from md2e_core import Camera, DepthFrame, DepthStream, InputError, Masking, Note
 from md2e_core.cli import options
 from md2e_core.cli.inputs import Input, list_inputs
-from md2e_core.cli.note_tally import NoteTally
 from md2e_core.messages.calibration_file import read_calibration
 from md2e_core.messages.camera_info import decode_camera
 from md2e_core.messages.settings import LensSettings
@@ -25,6 +24,7 @@ from md2e_core.picture.files import read_picture, to_uint16, write_picture
 from md2e_core.picture.lens_tags import read_tags, tagged_camera
 from md2e_core.picture.preview import Span, depth_span, preview
 from md2e_core.scale.evidence import StreamSettings
+from md2e_core.system.note_tally import NoteTally
 from md2e_core.system.prefetch import prefetched
 from md2e_core.system.results import Results
 

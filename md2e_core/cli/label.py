@@ -10,7 +10,6 @@ from tqdm import tqdm
 from md2e_core import DepthStream, InputError
 from md2e_core.cli import options
 from md2e_core.cli.inputs import list_inputs
-from md2e_core.cli.note_tally import NoteTally
 from md2e_core.data.index_writer import write_index
 from md2e_core.data.model_labels import model_labels
 from md2e_core.data.sample import Truth
@@ -19,6 +18,7 @@ from md2e_core.messages.settings import LensSettings
 from md2e_core.picture.files import read_picture
 from md2e_core.scale.evidence import StreamSettings
 from md2e_core.system.files import require_new
+from md2e_core.system.note_tally import NoteTally
 
 
 def add_arguments(parser: ArgumentParser) -> None:

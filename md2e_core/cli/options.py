@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator, ModelSettings
+from md2e_core.messages.ranging import SENSORS
 from md2e_core.picture.files import check_size
 from md2e_core.system.strict import S, Strict, choices
 
@@ -61,6 +62,21 @@ def add_settings(
 
 def settings(arguments: Namespace, group: type[S]) -> S:
     return group.checked({k: v for k, v in vars(arguments).items() if k in group.model_fields})
+
+
+def add_recorded_camera(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--camera-info",
+        metavar="TOPIC",
+        help="default: the one beside the image; `none` ignores it",
+    )
+    parser.add_argument(
+        "--anchor",
+        action="append",
+        default=[],
+        metavar="TOPIC",
+        help=f"what to anchor depth to, of the types {', '.join(SENSORS)}",
+    )
 
 
 def add_source(parser: ArgumentParser) -> None:

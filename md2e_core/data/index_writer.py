@@ -45,7 +45,7 @@ def write_index(output: Path, frames: Iterable[tuple[Truth, Mapping[str, object]
         if not rows:
             raise InputError("there is no frame to write")
         with (folder / "index.csv").open("w", newline="", encoding="utf-8") as file:
-            writer = csv.DictWriter(file, rows[0])
+            writer = csv.DictWriter(file, {key: None for row in rows for key in row})
             writer.writeheader()
             writer.writerows(rows)
     return len(rows)

@@ -6,6 +6,7 @@ import numpy as np
 
 from md2e_core.camera import Camera
 from md2e_core.data.sample import Truth
+from md2e_core.frame import DepthFrame
 from md2e_core.notes import Note
 from md2e_core.outputs.masking import Masking
 from md2e_core.picture.resize import resize_image
@@ -38,10 +39,13 @@ def model_labels(
     frame = stream.step(
         rgb, 0, camera.cropped(left, top, width, height) if horizontal_fov else None
     )
-    depth = frame.masked_depth(MASKING)
-    if not np.isfinite(depth).any() or any(
-        s.state != "active" for s in stream.anchor_status.values()
-    ):
-        return None, frame.notes
+    anchored = all(status.state == "active" for status in stream.anchor_status.values())
+    return frame_labels(frame) if anchored else None, frame.notes
+
+
+def frame_labels(frame: DepthFrame) -> Truth | None:
+    """None if no pixel has depth."""
+    if not np.isfinite(depth := frame.masked_depth(MASKING)).any():
+        return None
     ground = np.select([frame.ground > SURE, frame.ground < 1 - SURE], [1, 0], np.nan)
-    return Truth(frame.rgb, depth, frame.camera, ground.astype(np.float32)), frame.notes
+    return Truth(frame.rgb, depth, frame.camera, ground.astype(np.float32))

@@ -41,7 +41,7 @@ class CameraPipeline:
         self, estimator: DepthEstimator, image_topic: str, ranges: Ranges, lookup: Lookup
     ) -> None:
         self.info: Any = None  # The latest CameraInfo.
-        self._stream, self._topic = DepthStream(estimator), image_topic
+        self.stream, self._topic = DepthStream(estimator), image_topic
         self._ranges, self._lookup = ranges, lookup
         self._bits, self._last_image = BitDepth(), cast(Any, None)
         self._scanner = Scanner()
@@ -79,7 +79,7 @@ class CameraPipeline:
             up = mount = pose = None
             notes.append(Note("frame", text))
 
-        stream = self._stream
+        stream = self.stream
         stream.settings = settings[StreamSettings]
         frame = stream.step(
             rgb, stamp, camera, anchors=anchors, mount=mount, pose=pose, up=up, hurried=hurried

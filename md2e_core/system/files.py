@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -83,9 +83,11 @@ def atomic(path: Path) -> Iterator[Path]:
         staged.replace(path)
 
 
-def require_new(path: Path, may_be_mounted: bool = False) -> None:
+def require_new(
+    path: Path, may_be_mounted: bool = False, apart_from: Collection[Path] = ()
+) -> None:
     """Refuse all but an absent or empty folder, before any work is done for it."""
-    inside = path.iterdir() if path.is_dir() else ()
+    inside = set(path.iterdir()).difference(apart_from) if path.is_dir() else ()
     if path.is_file() or any(not each.name.endswith(UNFINISHED) for each in inside):
         raise InputError(f"{path} already exists and is never overwritten; choose another name")
     if not may_be_mounted and path.resolve().is_mount():

@@ -15,7 +15,7 @@ CHECKED = 16  # Frames, spread over the recording.
 MAX_FACTOR = 3.0
 MIN_LIKENESS = 0.3  # The correlation of the two log depths.
 MIN_ERROR = 0.015  # No sensor agrees with a model so well.
-OWN_DEPTH = "it is md2e's own depth, which can teach it nothing: record a sensor's"
+OWN_DEPTH = "it is md2e's own depth, which can teach it nothing"
 
 
 def _compared(estimator: DepthEstimator, sample: Sample) -> tuple[float, float, float]:

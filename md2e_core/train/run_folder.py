@@ -1,12 +1,14 @@
 """A run's folder. It keeps the recipe and the starting model, so an upgrade cannot change them."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
 
+from md2e_core.data.index_writer import write_index
+from md2e_core.data.sample import Truth
 from md2e_core.errors import InputError, ModelError
 from md2e_core.model.folder import SPEC, ModelFolder
 from md2e_core.system.files import atomic, require_new, workspace
@@ -14,19 +16,38 @@ from md2e_core.train.recipe import Recipe, read_recipe
 from md2e_core.train.start import earlier_model
 from md2e_core.train.state import BEGAN_WITH, read_checkpoint
 
+ORIGIN = "origin.json"
+Frames = Iterator[tuple[Truth, dict[str, object]]]
+
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self._recipe = path, path / "recipe.yaml"
         self.start, self.model = path / "start", path / "model"
+        self._labels = path / "labels"
         self.checkpoint = path / "checkpoint.safetensors"
 
     def unfinished(self) -> Recipe | None:
         """The recipe of the run that is to be resumed, or None. Any other content is refused."""
         if self._recipe.is_file() and not self.model.exists():
             return read_recipe(self._recipe)
-        require_new(self.path, may_be_mounted=True)
+        own = [self._labels] if (self._labels / ORIGIN).is_file() else []
+        require_new(self.path, may_be_mounted=True, apart_from=own)
         return None
+
+    def labelled(self, origin: str, make: Callable[[], Frames]) -> Path:
+        """The folder of this run's labels, which are made only once. `origin` says from what."""
+        if not self._labels.exists():
+            if self._recipe.exists():
+                raise InputError(f"{self.path} holds a run on depth; choose another folder")
+            with atomic(self._labels) as staged:
+                write_index(staged, make())
+                (staged / ORIGIN).write_text(origin, encoding="utf-8")
+        if (self._labels / ORIGIN).read_text(encoding="utf-8") != origin:
+            raise InputError(
+                f"{self.path} holds labels of other bags or settings; choose another folder"
+            )
+        return self._labels.resolve()
 
     @contextmanager
     def claimed(self, recipe: Recipe) -> Iterator[None]:

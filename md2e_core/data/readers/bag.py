@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 
 from md2e_core.bag.reading import (
-    ADDED_TOPICS,
     IMAGE_TYPES,
     Bag,
     choose_topic,
     first_message,
+    image_topics,
     messages,
     open_bag,
 )
@@ -59,8 +59,12 @@ def _depth_topic(reader: Bag, source: Source) -> str:
 def has_estimated_depth(source: Source) -> bool:
     """Whether its depth is what `md2e bag` added, or what the node published."""
     with open_bag(source.path.expanduser()) as reader:
-        topic = _depth_topic(reader, source)
-        return "/md2e/" in topic or topic in reader.custom.get(ADDED_TOPICS, "").split()
+        return reader.is_from_md2e(_depth_topic(reader, source))
+
+
+def has_depth(path: Path) -> bool:
+    with open_bag(path.expanduser()) as reader:
+        return bool(image_topics(reader, depth=True))
 
 
 def read_bag(path: Path, source: Source) -> Iterator[Sample]:
