@@ -1,5 +1,6 @@
-"""Small ROS bags."""
+"""Small ROS bags, videos and calibrations."""
 
+import av
 from rosbags.typesys import Stores, get_typestore
 
 from md2e_core.bag.writing import BagWriter
@@ -52,3 +53,31 @@ def write_tf(writer, topic, time, *links):
         made[0] if made else writer.add_connection(topic, message.__msgtype__, typestore=STORE)
     )
     writer.write(connection, time, STORE.serialize_cdr(message, message.__msgtype__))
+
+
+def write_video(path, pictures, codec="mjpeg"):
+    with path.open("wb") as file, av.open(file, "w", path.suffix[1:]) as container:
+        stream = container.add_stream(codec, 30)
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture.copy(), "rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+OST_YAML = """image_width: 640
+image_height: 480
+camera_name: narrow_stereo
+camera_matrix:
+  rows: 3
+  cols: 3
+  data: [995.0, 0., 311.2,
+         0., 995.0, 245.3,
+         0., 0., 1.]
+distortion_model: plumb_bob
+distortion_coefficients:
+  rows: 1
+  cols: 5
+  data: [-0.1, 1e-05, 0.0, 0.0, 0.0]
+"""

@@ -20,7 +20,8 @@ def md2e(*arguments):
 
 def test_infer_writes_every_format(tmp_path, photo, frame):
     Image.fromarray(photo).save(tmp_path / "my photo.v2.png")
-    assert md2e("infer", tmp_path / "my photo.v2.png", "--output", tmp_path, "--png", "--ply") == 0
+    asked = ["--png", "--ply", "--stride", 1]
+    assert md2e("infer", tmp_path / "my photo.v2.png", "--output", tmp_path, *asked) == 0
     stem, masked = tmp_path / "my photo.v2", frame.masked_depth()
     np.testing.assert_array_equal(np.load(f"{stem}.depth.npy"), frame.depth)
     np.testing.assert_array_equal(np.asarray(Image.open(f"{stem}.depth.png")), to_uint16(masked))
