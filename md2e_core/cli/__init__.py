@@ -7,6 +7,8 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module, metadata
 
+from tqdm import tqdm
+
 from md2e_core.errors import Md2eError
 from md2e_core.system.memory import reuse_large_buffers
 
@@ -48,7 +50,7 @@ def guarded(run: Callable[[], int | None], reuse_buffers: bool = True) -> int:
         text = str(error)
         if isinstance(error, OSError) and error.filename:
             text = f"{error.filename}: {error.strerror}"
-        print(f"md2e: {text}", file=sys.stderr)
+        tqdm.write(f"md2e: {text}", sys.stderr)  # Clear of a progress bar that is still open.
     except MemoryError:
         print("md2e: there is not enough memory for this", file=sys.stderr)
     except ModuleNotFoundError as error:

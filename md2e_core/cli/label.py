@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> int:
     stream.settings = options.settings(arguments, StreamSettings)
 
     def labelled() -> Iterator[tuple[Truth, dict[str, object]]]:
-        for file in tqdm(files, "labelling", unit="picture"):
+        for file in tqdm(files, "labelling", unit="picture", disable=None):
             try:
                 truth, said = model_labels(stream, read_picture(file), fov)
             except InputError as error:

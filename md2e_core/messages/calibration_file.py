@@ -59,6 +59,7 @@ def read_calibration(path: Path) -> Any:
         KeyError,
         AttributeError,
         OverflowError,
+        RecursionError,
     ) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is not a usable ROS calibration: {cause}") from error

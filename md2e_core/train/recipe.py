@@ -89,7 +89,7 @@ def _read_yaml(path: Path, seen: tuple[Path, ...] = ()) -> dict[str, object]:
         raise InputError(f"{path} extends itself")
     try:
         fields = yaml.load(path.read_bytes(), _Loader)
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read as a recipe: {error}") from error
     if not isinstance(fields, dict):
         raise InputError(f"{path} is not a recipe: it must hold `key: value` lines")

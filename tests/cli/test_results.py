@@ -66,8 +66,8 @@ def test_a_full_disk_gets_one_sentence_and_leaves_nothing(
     monkeypatch.chdir(inputs)
     with room_for(200_000 if name in ("mcap", "sqlite3", "video") else 5000):
         assert md2e(*COMMANDS[name], "-o", tmp_path / "out") == 1
-    last = capsys.readouterr().err.splitlines()[-1]
-    assert last.startswith(f"md2e: {tmp_path}/out") and UNFINISHED not in last
+    [said] = [line for line in capsys.readouterr().err.splitlines() if "md2e:" in line]
+    assert said.startswith(f"md2e: {tmp_path}/out") and UNFINISHED not in said
     assert not shown(tmp_path) and not list(tmp_path.rglob(f"*{UNFINISHED}"))
 
 
@@ -126,9 +126,7 @@ def test_a_cut_video_under_a_latin_1_name_is_read_and_named(inputs, tmp_path, ca
     assert not (tmp_path / "out" / stem).exists()
 
 
-def test_the_version_and_a_user_with_no_home(inputs, tmp_path, cache):
+def test_the_version_and_a_user_with_no_home(inputs, tmp_path):
     assert subprocess.check_output([*MD2E, "--version"], text=True).startswith("md2e ")
-    assert md2e("export", "-o", tmp_path / "model") == 0
     bare = {key: value for key, value in os.environ.items() if key != "HOME"}
-    command = ["infer", inputs / "a.png", "-o", tmp_path, "--model", tmp_path / "model"]
-    subprocess.run([*MD2E, *command], env=bare, check=True)
+    subprocess.run([*MD2E, "infer", inputs / "a.png", "-o", tmp_path], env=bare, check=True)

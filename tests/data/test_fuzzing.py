@@ -27,10 +27,8 @@ from md2e_core.picture.lens_tags import read_tags, tagged_camera
 from md2e_core.train.recipe import read_recipe
 
 ROUNDS = 150
-WORDS = [
-    *b"nan inf -inf -1 0 1e999 1e-320 [] {} [[1]] ~ true &a *a \" ' : - , ; 2020-13-45 .. /".split(),
-    *(b"\0", b"\n", b"\t", b"\xff", b"9" * 5000, b"[" * 2000, b"", b"!!binary x", b"? [a]: b"),
-]
+WORDS = b"nan inf -inf -1 0 1e999 1e-320 [] {} [[1]] ~ true &a *a ' : - , ; 2020-13-45 .. /".split()
+WORDS += [b'"', b"\0", b"\n", b"\t", b"\xff", b"9" * 5000, b"[" * 2000, b"", b"!!set x", b"? [a]"]
 NUMBERS = [
     bytes.fromhex(n)
     for n in ("00000000", "01000000", "ffffffff", "ffffff7f", "0000807f", "0000f07f")

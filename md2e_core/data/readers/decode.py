@@ -1,10 +1,8 @@
 """Decoding of the file forms that several data sets share."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
@@ -22,7 +20,7 @@ def parsing(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong while it is taken apart."""
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy, zipfile and h5py each have many ways to fail.
         fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not in the expected form: {fault}") from error
 
@@ -44,7 +42,8 @@ def read_units(path: Path) -> np.ndarray:
     A small file may unpack to a huge one, so the size is checked first.
     """
     if path.suffix.lower() == ".npy":
-        mapped = np.load(path, mmap_mode="r")
+        with parsing(path):
+            mapped = np.load(path, mmap_mode="r")
         _check_pixels(path, mapped.size)
         return np.array(mapped).squeeze()
     if path.suffix.lower() == ".npz":

@@ -1,5 +1,6 @@
 """TUM RGB-D: colour and depth are listed apart, each with its own timestamps."""
 
+import os
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -54,4 +55,4 @@ def read_tum(path: Path, source: Source) -> Iterator[Sample]:
         camera = CAMERAS[sensor[1]] if sensor else None
         for i, j in associate(image_stamps, depth_stamps):
             read = partial(read_pair, images[i], partial(read_depth, depths[j], 5000), camera)
-            yield Sample(images[i].relative_to(root).as_posix(), "tum", scene, read)
+            yield Sample(os.path.relpath(images[i], root), "tum", scene, read)
