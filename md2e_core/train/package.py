@@ -98,6 +98,9 @@ def write_model(
     network.recompute = False
     widen_margins(network.eval(), tokens, held_out or validation)
     worst_error = relative_error(network, tokens, held_out or measured_on)
+    own_camera = len(recipe.data) == 1 and not recipe.augmentation.zoom_chance
+    if earlier and own_camera:  # One recording says nothing of the errors elsewhere.
+        worst_error = max(worst_error, earlier.spec.relative_error)
     for name, value in network.cpu().named_parameters():
         if not name.startswith("encoder.") or name.endswith((".up", ".down")):
             value.copy_(value.half())  # As they are stored, so that the reference is exact.
@@ -130,7 +133,7 @@ def write_model(
             ).strip(),
             relative_error=worst_error,
             finds_ground=bool(earlier and earlier.spec.finds_ground) or _teaches_ground(batches),
-            own_camera=len(recipe.data) == 1 and not recipe.augmentation.zoom_chance,
+            own_camera=own_camera,
             sha256={file.name: sha256(file) for file in sorted(folder.iterdir())},
         )
         (folder / names.SPEC).write_text(spec.model_dump_json(indent=2) + "\n", encoding="utf-8")
