@@ -162,7 +162,7 @@ class DepthFrame:
         old = self.prediction
         whole = isinstance(gain, float)
         new = old._replace(
-            depth=old.depth * gain,
+            depth=old.depth * np.float32(gain),
             enlarged=old.enlarged * gain if whole and old.enlarged is not None else None,
             error=old.error if error is None else error,
             scale_error=scale_error,
