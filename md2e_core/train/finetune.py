@@ -54,10 +54,11 @@ def _recipe(
     if stored := run.unfinished():  # It keeps the settings of the release that began it.
         asked = {"data": (source,), "start_from": start, "steps": steps or stored.steps}
         return stored.model_copy(update=asked)
+    spec = ModelFolder(model).spec
     return Recipe(
         data=(source,),
         start_from=start,
-        tokens=ModelFolder(model).spec.tokens,
+        tokens=spec.tokens,
         terms=FINE_TUNED_TERMS,
         steps=steps or min(max(frames, FEWEST_STEPS), MOST_STEPS),
         accumulate=1,
@@ -67,7 +68,10 @@ def _recipe(
         checkpoint_every=50,
         calibration_frames=32,
         # One recording says nothing of the errors elsewhere, so the margins do not learn from it.
-        loss=LossWeights(depth=10, absolute=10, gradient=10, error=0),
+        # Nor is so short a run enough to teach ground to a model that cannot tell it.
+        loss=LossWeights(
+            depth=10, absolute=10, gradient=10, error=0, ground=1.0 * spec.finds_ground
+        ),
         # The camera is now always the same one.
         augmentation=Augmentation(zoom_chance=0, aspect_chance=0),
     )

@@ -41,7 +41,7 @@ def info_of(camera, **changes):
 
 
 def test_outputs_agree_with_each_other_and_with_the_library(start, photo, frame):
-    robot = start("cloud.clearing:=true").listen(*TOPICS)
+    robot = start("cloud.clearing:=true").listen(*TOPICS.keys() - {"scan"})  # It needs TF.
     answers = robot.show(encode(photo))
     assert {(m.header.frame_id, m.header.stamp.nanosec) for m in answers.values()} == {
         ("optical", 7)
