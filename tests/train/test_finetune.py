@@ -53,7 +53,8 @@ def test_a_run_outlives_its_starting_model_and_owns_up_to_no_gain(
         raise KeyboardInterrupt
 
     model = shutil.copytree(ModelFolder().path, tmp_path / "model")
-    bag = write_rgbd(tmp_path / "bag", [(photo, 1.2 * frame.depth, frame.camera)] * 10)
+    noisy = frame.depth * np.random.default_rng(0).lognormal(0, 0.2, frame.depth.shape)
+    bag = write_rgbd(tmp_path / "bag", [(photo, noisy, frame.camera)] * 10)
     command = [bag, "-o", tmp_path / "run", "--steps", 1, "--model", model]
     with monkeypatch.context() as patched:
         patched.setattr(loop, "write_model", killed)
