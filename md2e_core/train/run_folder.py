@@ -1,5 +1,6 @@
 """A run's folder. It keeps the recipe and the starting model, so an upgrade cannot change them."""
 
+import fnmatch
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -85,7 +86,8 @@ class RunFolder:
                 raise ModelError(f"{given.path} is newer than {self.checkpoint}: {BEGAN_WITH}")
             return recipe
         # It began with weights that are no longer shipped, and holds all that they had learnt.
-        ranks = {int(n.split(".")[3]): len(t) for n, t in tensors.items() if n.endswith(".down")}
+        downs = fnmatch.filter(tensors, "weight/*.down")
+        ranks = {int(name.split(".")[3]): len(tensors[name]) for name in downs}
         fields = {
             "start_from": None,
             "metric3d_checkpoint": None,
