@@ -8,7 +8,6 @@ from pathlib import Path
 
 import onnx
 import torch
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from md2e_core.backends.self_check import check_picture
@@ -24,6 +23,7 @@ from md2e_core.train.batches import Batches
 from md2e_core.train.margins import relative_error, widen_margins
 from md2e_core.train.recipe import Recipe
 from md2e_core.train.start import LowRankLinear, earlier_model
+from md2e_core.train.state import write_tensors
 
 GROUND_BATCHES = 16  # If none of these shows ground, there was too little to learn it from.
 
@@ -62,11 +62,6 @@ def _teaches_ground(batches: Batches) -> bool:
     return bool(batches.recipe.loss.ground) and any(labelled)
 
 
-def _save(tensors: dict[str, Tensor], path: Path) -> None:
-    save_file({name: value.contiguous() for name, value in tensors.items()}, path)
-    path.chmod(0o644)  # The library leaves it readable by its owner alone.
-
-
 def _write_weights(network: Network, recipe: Recipe, folder: Path) -> None:
     state, earlier = network.state_dict(), earlier_model(recipe)
     encoder = {
@@ -74,13 +69,13 @@ def _write_weights(network: Network, recipe: Recipe, folder: Path) -> None:
         for name in list(state)
         if name.startswith("encoder.") and not name.endswith((".up", ".down"))
     }
-    _save({name: value.half() for name, value in state.items()}, folder / names.WEIGHTS)
+    write_tensors({name: value.half() for name, value in state.items()}, folder / names.WEIGHTS)
     inherited = earlier and earlier.spec.sha256.get(names.ENCODER) not in (
         None,
         *hub.SHA256.values(),
     )
     if recipe.trains_whole_encoder or recipe.metric3d_checkpoint or inherited:
-        _save(encoder, folder / names.ENCODER)
+        write_tensors(encoder, folder / names.ENCODER)
 
 
 @torch.no_grad()
@@ -107,12 +102,14 @@ def write_model(
     with atomic(output) as folder:
         folder.mkdir()
         _write_weights(network, recipe, folder)
-        _save(_calibration(network, batches, recipe.calibration_frames), folder / names.CALIBRATION)
+        write_tensors(
+            _calibration(network, batches, recipe.calibration_frames), folder / names.CALIBRATION
+        )
         picture = check_picture()
         image = torch.from_numpy(resize_image(picture, network_shape(picture.shape[:2], tokens)))[
             None
         ]
-        _save(
+        write_tensors(
             {"image": image, **dict(zip(OUTPUTS, network(image).outputs(), strict=True))},
             folder / names.REFERENCE,
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from md2e_core.errors import ModelError
@@ -19,6 +19,11 @@ CHECKPOINT_VERSION = 2  # 1 lacks the network's `ADDED_LAYERS`.
 LENS_HEADS = ("network.fov_head.", "network.view_head.")
 MOMENTS = ("step", "exp_avg", "exp_avg_sq", "momentum_buffer")
 BEGAN_WITH = "give the model that the run began with, as --model or start_from"
+
+
+def write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+    # The library's own writer hides a full disk in its error type, and makes the file private.
+    path.write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
 
 
 def read_checkpoint(path: Path, device: str = "cpu") -> dict[str, Tensor]:
@@ -124,7 +129,7 @@ class TrainingState:
             for name, held in own.items():
                 tensors |= {f"{k}/{name}": v for k, v in optimizer.state.get(held, {}).items()}
         with atomic(path) as staged:
-            save_file({name: value.contiguous() for name, value in tensors.items()}, staged)
+            write_tensors(tensors, staged)
 
     @torch.no_grad()
     def restore(self, path: Path) -> None:

@@ -71,6 +71,13 @@ def test_a_full_disk_gets_one_sentence_and_leaves_nothing(
     assert not shown(tmp_path) and not list(tmp_path.rglob(f"*{UNFINISHED}"))
 
 
+def test_a_full_disk_at_a_checkpoint_gets_one_sentence(rendered, tmp_path, capsys):
+    with room_for(20_000_000):  # The starting model's copy fits.
+        assert md2e("finetune", rendered, "-o", tmp_path, "--steps", 1, "--trust-depth") == 1
+    assert f"md2e: {tmp_path}" in capsys.readouterr().err
+    assert not {"model", "checkpoint.safetensors"} & {each.name for each in tmp_path.iterdir()}
+
+
 @pytest.mark.parametrize("name", ["video", "sqlite3"])
 def test_a_second_run_is_refused_and_a_killed_one_leaves_nothing(
     inputs, name, tmp_path, monkeypatch, capsys
