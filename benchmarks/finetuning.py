@@ -56,7 +56,7 @@ def filmed(path: Path) -> Iterator[Moment]:
         yield Moment(stamp, truth, [("odom", "optical", pose)])
 
 
-def _make(name: str, *fields: object) -> Any:
+def _make(name: str, *fields: Any) -> Any:
     return STORE.types[name.replace("/", "/msg/")](*fields)
 
 

@@ -39,7 +39,7 @@ class Soak:
         self.last_depth = dict.fromkeys(SHAPES, -math.inf)
         self.images = {camera: picture(shape)["image"] for camera, shape in SHAPES.items()}
         points = np.random.default_rng(0).uniform(0.5, 5, (1, LIDAR_POINTS, 4)).astype(np.float32)
-        self.lidar = to_message(
+        self.lidar: Any = to_message(
             "PointCloud2", Header(frame_id="optical"), cloud_fields(points, True)
         )
         self.transitions = rig.node.create_client(ChangeState, "md2e/change_state")

@@ -75,8 +75,8 @@ def _unlit(grey: np.ndarray) -> np.ndarray:
     # A clipped black has no noise, and must not take in the dark surfaces beside it.
     clipped = rim[len(rim) // 3] == 0
     limit = 6 if clipped else level + 3 * (level - low) + 3
-    dark = cv2.inRange(grey, 0, min(limit, MAX_DARK + 8))  # type: ignore[call-overload]
-    if cv2.mean(grey, ~dark)[0] < 2 * limit + 25:
+    dark = cv2.inRange(grey, 0, min(limit, MAX_DARK + 8))
+    if cv2.mean(grey, cv2.bitwise_not(dark))[0] < 2 * limit + 25:
         return found
     around = np.zeros_like(grey)
     for patch in patches(dark, 3):
@@ -95,7 +95,7 @@ def _unlit(grey: np.ndarray) -> np.ndarray:
     # It tapers along the picture's edge, to less than the grid can see.
     tapers = cv2.dilate(found, square(21)) * _surrounds(around)
     tapers[1:-1, 1:-1] = 0
-    return found | tapers
+    return cv2.bitwise_or(found, tapers)
 
 
 def _finger(samples: np.ndarray, grey: np.ndarray) -> np.ndarray:
@@ -110,7 +110,7 @@ def _finger(samples: np.ndarray, grey: np.ndarray) -> np.ndarray:
         mask = patch.mask
         core = cv2.erode(mask, square(9))
         # The scene shines through, more and more towards the edge.
-        fringe = cv2.erode(mask, square(3)) & ~cv2.erode(mask, square(5))
+        fringe = cv2.subtract(cv2.erode(mask, square(3)), cv2.erode(mask, square(5)))
         level, edge = (cv2.mean(green, part)[0] for part in (core, fringe))
         if edge > level + 4 and _reaches_in(patch, mask) and _is_featureless(green, core):
             found |= cv2.dilate(mask, square(9))
@@ -120,8 +120,8 @@ def _finger(samples: np.ndarray, grey: np.ndarray) -> np.ndarray:
 def _panels(grey: np.ndarray) -> np.ndarray:
     """Upright rectangles of one value in a photograph: a clock's backing, or a privacy mask."""
     found, least = np.zeros_like(grey), MIN_PANEL * grey.size
-    black = cv2.inRange(grey, 0, 4)  # type: ignore[call-overload]
-    flat = exactly_flat(grey) & cv2.inRange(grey, 5, 250)  # type: ignore[call-overload]
+    black = cv2.inRange(grey, 0, 4)
+    flat = exactly_flat(grey) & cv2.inRange(grey, 5, 250)
     for patch in (*patches(black, least), *patches(flat, 3 * least)):
         if min(patch.width, patch.height) < 4 or patch.area < 0.5 * patch.width * patch.height:
             continue

@@ -65,5 +65,5 @@ def exactly_flat(grey: np.ndarray) -> np.ndarray:
 
 def is_photograph(grey: np.ndarray) -> bool:
     """Rather than a simulator's picture, whose flat-shaded surfaces look like bars and panels."""
-    unclipped = cv2.inRange(grey, 1, 254)  # type: ignore[call-overload]
+    unclipped = cv2.inRange(grey, 1, 254)
     return cv2.countNonZero(exactly_flat(grey) & unclipped) < 0.15 * grey.size

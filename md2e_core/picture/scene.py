@@ -35,7 +35,7 @@ def _sampled(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     )
     places = np.empty((*GRID, 2), np.int16)
     places[..., 0], places[..., 1] = columns, rows[:, None]
-    samples = cv2.remap(rgb, places, None, cv2.INTER_NEAREST)  # type: ignore[call-overload]
+    samples = cv2.remap(rgb, places, None, cv2.INTER_NEAREST)
     return samples, cv2.cvtColor(samples, cv2.COLOR_RGB2GRAY)
 
 
