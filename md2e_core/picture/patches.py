@@ -55,12 +55,12 @@ def outline(values: np.ndarray) -> np.ndarray:
 
 def coloured_like(rgb: np.ndarray, colour: np.ndarray, within: int) -> np.ndarray:
     low, high = (tuple(float(value) + step for value in colour) for step in (-within, within))
-    return cv2.inRange(rgb, low, high)  # type: ignore[call-overload]
+    return cv2.inRange(rgb, low, high)
 
 
 def exactly_flat(grey: np.ndarray) -> np.ndarray:
     """Where a sample equals all its neighbours, as no sensor's do unless they are clipped."""
-    return cv2.inRange(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3)), 0, 0)  # type: ignore[call-overload]
+    return cv2.inRange(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3)), 0, 0)
 
 
 def is_photograph(grey: np.ndarray) -> bool:

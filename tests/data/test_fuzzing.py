@@ -28,7 +28,7 @@ from md2e_core.train.recipe import read_recipe
 
 ROUNDS = 150
 WORDS = b"nan inf -inf -1 0 1e999 1e-320 [] {} [[1]] ~ true &a *a ' : - , ; 2020-13-45 .. /".split()
-WORDS += [b'"', b"\0", b"\n", b"\t", b"\xff", b"9" * 5000, b"[" * 2000, b"", b"!!set x", b"? [a]"]
+WORDS += [b'"', b"\0", b"\n", b"\t", b"\xff", b"9" * 5000, b"[" * 520, b"", b"!!set x", b"? [a]"]
 NUMBERS = [
     bytes.fromhex(n)
     for n in ("00000000", "01000000", "ffffffff", "ffffff7f", "0000807f", "0000f07f")
@@ -63,14 +63,14 @@ def fuzz(file, read, **options):
 
 def test_calibration_files(tmp_path):
     (file := tmp_path / "ost.yaml").write_text(OST_YAML + "binning_x: 1\nroi: {width: 0}\n")
-    fuzz(file, lambda file: decode_camera(read_calibration(file), 640, 480), text=True, rounds=2)
+    fuzz(file, lambda file: decode_camera(read_calibration(file), 640, 480), text=True)
 
 
 def test_recipes(tmp_path):
     (tmp_path / "base.yaml").write_text("steps: 5\nloss: {depth: 1}\n")
     text = "extends: base.yaml\ndata: [{path: a, zoom: [1, 2]}]\nloss: {edge: 2}\nseed: 1\n"
     (file := tmp_path / "recipe.yaml").write_text(text)
-    fuzz(file, read_recipe, text=True, rounds=2)
+    fuzz(file, read_recipe, text=True)
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_a_checkpoint_from_weights_that_are_no_longer_shipped_is_whole(tmp_path,
 
     then = Recipe(data=[{}], steps=1, sqe=sqe, lora_rank=8, lora_from_block=7)
     run, old = RunFolder(tmp_path), state_of(then)
-    sum(value.sum() for value in old.parameters.values()).backward()
+    sum(value.sum() for name, value in old.parameters.items() if "encoder" in name).backward()
     assert old.update()  # So that the optimizer's moments are stored too.
     old.save(run.checkpoint)
     tensors = load_file(run.checkpoint)
