@@ -300,7 +300,8 @@ def test_cached_features_train_as_the_encoder_would_and_are_kept(rendered, tmp_p
     assert [file.stat().st_mtime_ns for file in again.files] == written
 
 
-def test_margins_widen_to_hold_new_frames_and_never_narrow(photo, frame):
+def test_margins_widen_to_hold_new_frames_and_never_narrow(photo):
+    frame = DepthEstimator(backend="torch", precision="fp32")(photo)  # With no INT8 offset.
     network = Network.load(ModelFolder())
     rough = np.exp(np.random.default_rng(0).laplace(0.6, 0.4, (480, 640))).astype(np.float32)
 
