@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from md2e_core.errors import InputError
 from md2e_core.estimator import DepthEstimator, ModelSettings
+from md2e_core.messages.ranging import SENSORS
 from md2e_core.picture.files import check_size
 from md2e_core.system.strict import S, Strict, choices
 
@@ -43,9 +44,12 @@ def estimator(arguments: Namespace) -> DepthEstimator:
     return DepthEstimator(**settings(arguments, ModelSettings).model_dump())
 
 
-def add_settings(parser: ArgumentParser, group: type[Strict], **defaults: object) -> None:
-    """One option for each of the group's fields."""
-    for name, field in group.model_fields.items():
+def add_settings(
+    parser: ArgumentParser, group: type[Strict], *only: str, **defaults: object
+) -> None:
+    """One option for each of the group's fields, or for those named."""
+    for name in only or group.model_fields:
+        field = group.model_fields[name]
         flag, default = f"--{name.replace('_', '-')}", defaults.get(name, field.default)
         text = f"{field.description} Default: {default}." if default != "" else field.description
         if field.annotation is bool:
@@ -57,7 +61,22 @@ def add_settings(parser: ArgumentParser, group: type[Strict], **defaults: object
 
 
 def settings(arguments: Namespace, group: type[S]) -> S:
-    return group.checked({name: getattr(arguments, name) for name in group.model_fields})
+    return group.checked({k: v for k, v in vars(arguments).items() if k in group.model_fields})
+
+
+def add_recorded_camera(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--camera-info",
+        metavar="TOPIC",
+        help="default: the one beside the image; `none` ignores it",
+    )
+    parser.add_argument(
+        "--anchor",
+        action="append",
+        default=[],
+        metavar="TOPIC",
+        help=f"what to anchor depth to, of the types {', '.join(SENSORS)}",
+    )
 
 
 def add_source(parser: ArgumentParser) -> None:

@@ -37,6 +37,13 @@ def _is_featureless(grey: np.ndarray, mask: np.ndarray) -> bool:
     return structure < MAX_STRUCTURE + noise / 3  # A third of white noise passes this band.
 
 
+def _is_dappled(grey: np.ndarray, mask: np.ndarray, limit: int) -> bool:
+    """Trees in deep shade have specks of light all over. Lettering on a cover keeps to a line."""
+    within = cv2.erode(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, square(5)), square(7)) > 0
+    specks = within & (grey > limit + 2)
+    return all(specks.any(axis).sum() > 0.2 * within.any(axis).sum() + 8 for axis in (0, 1))
+
+
 def _reaches_in(patch: Patch, mask: np.ndarray) -> bool:
     """Whether it lies as a thing at the lens does: smooth, along a side or over a corner."""
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -68,15 +75,15 @@ def _unlit(grey: np.ndarray) -> np.ndarray:
     # A clipped black has no noise, and must not take in the dark surfaces beside it.
     clipped = rim[len(rim) // 3] == 0
     limit = 6 if clipped else level + 3 * (level - low) + 3
-    dark = cv2.inRange(grey, 0, min(limit, MAX_DARK + 8))  # type: ignore[call-overload]
-    if cv2.mean(grey, ~dark)[0] < 2 * limit + 25:
+    dark = cv2.inRange(grey, 0, min(limit, MAX_DARK + 8))
+    if cv2.mean(grey, cv2.bitwise_not(dark))[0] < 2 * limit + 25:
         return found
     around = np.zeros_like(grey)
     for patch in patches(dark, 3):
         if patch.at_edge:
             around |= (mask := patch.mask)
             if patch.area > MIN_COVER * grey.size and _reaches_in(patch, mask):
-                found |= mask * _is_featureless(grey, mask)
+                found |= mask * (_is_featureless(grey, mask) and not _is_dappled(grey, mask, limit))
     if _surrounds(around) and _is_featureless(grey, around):
         found |= around
     if not found.any():
@@ -88,7 +95,7 @@ def _unlit(grey: np.ndarray) -> np.ndarray:
     # It tapers along the picture's edge, to less than the grid can see.
     tapers = cv2.dilate(found, square(21)) * _surrounds(around)
     tapers[1:-1, 1:-1] = 0
-    return found | tapers
+    return cv2.bitwise_or(found, tapers)
 
 
 def _finger(samples: np.ndarray, grey: np.ndarray) -> np.ndarray:
@@ -103,7 +110,7 @@ def _finger(samples: np.ndarray, grey: np.ndarray) -> np.ndarray:
         mask = patch.mask
         core = cv2.erode(mask, square(9))
         # The scene shines through, more and more towards the edge.
-        fringe = cv2.erode(mask, square(3)) & ~cv2.erode(mask, square(5))
+        fringe = cv2.subtract(cv2.erode(mask, square(3)), cv2.erode(mask, square(5)))
         level, edge = (cv2.mean(green, part)[0] for part in (core, fringe))
         if edge > level + 4 and _reaches_in(patch, mask) and _is_featureless(green, core):
             found |= cv2.dilate(mask, square(9))
@@ -113,8 +120,8 @@ def _finger(samples: np.ndarray, grey: np.ndarray) -> np.ndarray:
 def _panels(grey: np.ndarray) -> np.ndarray:
     """Upright rectangles of one value in a photograph: a clock's backing, or a privacy mask."""
     found, least = np.zeros_like(grey), MIN_PANEL * grey.size
-    black = cv2.inRange(grey, 0, 4)  # type: ignore[call-overload]
-    flat = exactly_flat(grey) & cv2.inRange(grey, 5, 250)  # type: ignore[call-overload]
+    black = cv2.inRange(grey, 0, 4)
+    flat = exactly_flat(grey) & cv2.inRange(grey, 5, 250)
     for patch in (*patches(black, least), *patches(flat, 3 * least)):
         if min(patch.width, patch.height) < 4 or patch.area < 0.5 * patch.width * patch.height:
             continue

@@ -1,10 +1,8 @@
 """Decoding of the file forms that several data sets share."""
 
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
 
 import cv2
 import numpy as np
@@ -12,7 +10,7 @@ import numpy as np
 from md2e_core.camera import Camera
 from md2e_core.data.sample import Truth
 from md2e_core.errors import InputError
-from md2e_core.picture.files import read_picture
+from md2e_core.picture.files import MAX_PIXELS, opened, read_picture
 
 Intrinsics = tuple[float, float, float, float]  # fx, fy, cx, cy.
 
@@ -22,7 +20,7 @@ def parsing(path: Path) -> Iterator[None]:
     """Name the file in whatever goes wrong while it is taken apart."""
     try:
         yield
-    except (OSError, ValueError, LookupError, TypeError, BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy, zipfile and h5py each have many ways to fail.
         fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is not in the expected form: {fault}") from error
 
@@ -33,15 +31,30 @@ def read_fields(path: Path) -> list[list[str]]:
     return [words for words in lines if words and not words[0].startswith("#")]
 
 
+def _check_pixels(path: Path, count: int) -> None:
+    if count > MAX_PIXELS:
+        raise InputError(f"{path} is over the limit of {MAX_PIXELS / 1e6:.0f} megapixels")
+
+
 def read_units(path: Path) -> np.ndarray:
-    """The stored numbers of a .npy, .npz (key `depth`), or 16-bit or floating-point picture."""
+    """The stored numbers of a .npy, .npz (key `depth`), or 16-bit or floating-point picture.
+
+    A small file may unpack to a huge one, so the size is checked first.
+    """
     if path.suffix.lower() == ".npy":
-        return np.asarray(np.load(path)).squeeze()
+        with parsing(path):
+            mapped = np.load(path, mmap_mode="r")
+        _check_pixels(path, mapped.size)
+        return np.array(mapped).squeeze()
     if path.suffix.lower() == ".npz":
         with parsing(path), path.open("rb") as file, np.load(file) as archive:
+            _check_pixels(path, max(entry.file_size for entry in archive.zip.infolist()) // 8)
             return np.asarray(archive["depth"]).squeeze()
     data = np.fromfile(path, np.uint8)
-    units = cv2.imdecode(data, cv2.IMREAD_UNCHANGED) if data.size else None
+    with parsing(path), opened(path) as image:
+        pixels = image.width * image.height
+    _check_pixels(path, pixels)
+    units = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     if units is None:
         raise InputError(f"{path} is damaged or not a picture")
     if units.dtype == np.uint8:
