@@ -160,7 +160,8 @@ class CameraChannel:
             health.fault(
                 "loss",
                 f"{loss:.0%} of the best-effort images from {names} are lost: make that publisher "
-                "reliable, or start it with the profile config/fastdds_large_images.xml",
+                "reliable, raise net.core.rmem_max, or start both it and this node with the "
+                "profile config/fastdds_large_images.xml",
             )
         values = {
             "dropped": self._inference.dropped + self._publishing.dropped,
