@@ -56,5 +56,8 @@ def run(arguments: Namespace) -> None:
     print(f"would run   {estimator.backend} {estimator.precision}")
     # The stored reference is of the default setting; other engines were checked when built.
     if arguments.setting == "default":
-        self_check.compare(estimator(image).prediction, expected, estimator.precision)
+        actual = estimator(image).prediction
+        if not spec.finds_ground:  # The estimator has made it NaN.
+            actual = actual._replace(ground=expected.ground)
+        self_check.compare(actual, expected, estimator.precision)
     print("self-check  passed")

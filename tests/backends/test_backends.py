@@ -212,6 +212,7 @@ def test_a_model_from_before_the_added_outputs_still_runs(copy, photo, reference
     frame = DepthEstimator(copy, "cpu", "fp32")(photo)
     np.testing.assert_allclose(frame.depth, reference.depth, rtol=0.01)
     assert np.isnan(frame.ground).all()
+    assert main(["doctor", "--model", str(copy), "--backend", "cpu", "--precision", "fp32"]) == 0
 
 
 def test_a_wrong_int8_graph_falls_back_and_says_so(copy, photo, reference, caplog):
