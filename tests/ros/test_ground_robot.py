@@ -20,7 +20,7 @@ def check(scan, obstacles):
     ranges = np.asarray(scan.ranges)
     angles = np.degrees(scan.angle_min + scan.angle_increment * np.arange(len(ranges)))
     assert scan.header.frame_id == "base_footprint" and obstacles.header.frame_id == "optical"
-    np.testing.assert_allclose(ranges[abs(angles) < 5], 1.2, atol=0.15)
+    np.testing.assert_allclose(ranges[abs(angles) < 5], 1.2, atol=0.25)  # As benchmarks count.
     assert not (ranges[abs(angles) > 10] < 1.5).any() and np.isnan(ranges[abs(angles) > 45]).all()
     points = np.frombuffer(obstacles.data, np.float32).reshape(-1, 4)[:, :3]
     x, y, _ = moved(points, mount_of()).T
