@@ -14,21 +14,27 @@ from md2e_core.model.network import Network
 from md2e_core.model.spec import OUTPUTS
 from md2e_core.picture.resize import Shape, resize_image
 
-_networks = WeakValueDictionary[ModelFolder, Network]()  # Each goes with its last engine.
+# Each goes with its last engine.
+_networks = WeakValueDictionary[tuple[ModelFolder, bool], Network]()
 
 
-def _network(folder: ModelFolder) -> Network:
-    return _networks.get(folder) or _networks.setdefault(folder, Network.load(folder))
+def _network(folder: ModelFolder, half: bool) -> Network:
+    if (network := _networks.get((folder, half))) is None:
+        network = _networks[folder, half] = Network.load(folder)
+        if half:
+            network.round_layers(torch.float16)
+    return network
 
 
 def load_engine(folder: ModelFolder, shape: Shape, precision: str, threads: int | None) -> Engine:
     if threads:
         torch.set_num_threads(threads)
     if torch.cuda.is_available():
-        return CudaEngine(_network(folder), shape, precision == "fp16")
+        half = precision == "fp16"
+        return CudaEngine(_network(folder, half), shape, half)
     if precision != "fp32":
         raise BackendError(f"{precision} needs a CUDA device")
-    return partial(_run, _network(folder), shape)
+    return partial(_run, _network(folder, False), shape)
 
 
 def _run(network: Network, shape: Shape, rgb: np.ndarray) -> Prediction:

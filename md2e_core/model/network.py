@@ -94,6 +94,12 @@ class Network(nn.Module):
         for block in self.encoder.blocks:
             block.attn.fused_attn = False
 
+    def round_layers(self, kind: torch.dtype) -> None:
+        """For inference under autocast, which would otherwise convert the weights at every call."""
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.to(kind)
+
     def _normalised(self, rgb: Tensor) -> Tensor:
         return ((rgb.float() - self.mean) / self.deviation).permute(0, 3, 1, 2)
 

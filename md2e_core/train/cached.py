@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import nn
 from tqdm import tqdm
 
 from md2e_core.model.network import Network
@@ -56,11 +55,9 @@ class CachedBatches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
             for source, count in enumerate(self.counts)
             for number in sorted(set(range(rank, count, world)) - self._stored(source).keys())
         ]
-        if missing and autocast:  # Or every call would convert the weights again.
+        if missing and autocast:
             network = copy.deepcopy(network)
-            for layer in network.encoder.blocks.modules():
-                if isinstance(layer, nn.Linear):
-                    layer.to(autocast)
+            network.round_layers(autocast)
         device = next(network.parameters()).device
         for source, number in tqdm(missing, "encoding", unit="view", disable=rank > 0):
             batch = self._view(source, number)

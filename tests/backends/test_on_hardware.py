@@ -44,6 +44,29 @@ def test_tensorrt_resizes_on_the_gpu_once_prepared(photo, caplog):
     assert "without a CUDA graph" not in caplog.text
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("capturable", [True, False])
+def test_a_replay_carries_each_new_input_through_the_device(capturable, caplog):
+    from cuda.bindings import driver
+
+    from md2e_core.backends.cuda import Replay, call
+
+    replay = Replay()
+    source, target = (replay.buffer(name, (480, 640), np.dtype("f4")) for name in ("in", "out"))
+
+    def work(stream):
+        call(driver.cuMemcpyDtoDAsync, target, source, replay.host["in"].nbytes, stream)
+        if not capturable:
+            call(driver.cuStreamSynchronize, stream)
+
+    replay.record("in", work, ["out"])
+    assert ("without a CUDA graph" in caplog.text) != capturable
+    for seed in range(3):
+        replay.host["in"][:] = values = np.random.default_rng(seed).random((480, 640), np.float32)
+        replay()
+        assert (replay.host["out"] == values).all()
+
+
 @pytest.mark.parametrize(
     ("backend", "precision"),
     [
