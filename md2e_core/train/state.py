@@ -13,6 +13,7 @@ from md2e_core.errors import ModelError
 from md2e_core.model.network import ADDED_LAYERS
 from md2e_core.system.files import atomic
 from md2e_core.train.losses import Objective
+from md2e_core.train.muon import Muon
 from md2e_core.train.recipe import Recipe
 
 CHECKPOINT_VERSION = 2  # 1 lacks the network's `ADDED_LAYERS`.
@@ -58,11 +59,7 @@ class TrainingState:
             (adam, others)
         ]
         if self._matrices:
-            muon = torch.optim.Muon(
-                self._groups(self._matrices),
-                weight_decay=recipe.weight_decay,
-                adjust_lr_fn="match_rms_adamw",
-            )
+            muon = Muon(self._groups(self._matrices), recipe.weight_decay)
             self._optimizers.append((muon, self._matrices))
 
     def _groups(self, tensors: Mapping[str, Tensor]) -> list[dict[str, Any]]:
