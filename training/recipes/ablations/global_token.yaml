@@ -1,0 +1,2 @@
+extends: global_none.yaml
+class_token: true
