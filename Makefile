@@ -1,4 +1,8 @@
-PYTHON ?= python3
+# ROS and JetPack are built for the system's Python. Elsewhere the pinned one is taken if it is
+# there, as scikit-image, h5py and TensorRT have no wheels for the next.
+SYSTEM = $(ROS_DISTRO)$(JETSON)
+PINNED = $(shell command -v python$(file <.python-version))
+PYTHON ?= $(if $(SYSTEM),PYENV_VERSION=system python3,$(or $(PINNED),python3))
 BIN := .venv/bin
 # Real rclpy on Fast DDS, for the demo and tests where no ROS is sourced. Unofficial builds, so pinned.
 ROS_WHEELS := 'ros-jazzy-rclpy[fastrtps]==7.1.6' ros-jazzy-sensor-msgs==5.3.6 ros-jazzy-diagnostic-msgs==5.3.6
@@ -18,7 +22,7 @@ setup: .venv/complete
 
 # Ubuntu 22.04's own pip would put `md2e` where colcon wants it, and not in bin.
 .venv/runnable: setup.py
-	$(PYTHON) -m venv $(if $(ROS_DISTRO)$(JETSON),--system-site-packages) .venv
+	$(PYTHON) -m venv $(if $(SYSTEM),--system-site-packages) .venv
 	touch .venv/COLCON_IGNORE
 	$(BIN)/python -m pip install --quiet --upgrade pip
 	$(BIN)/python -m pip install --quiet --editable '.[demo]'

@@ -36,6 +36,8 @@ def encoder_file(architecture: Architecture) -> Path:
         logging.getLogger("md2e").info("downloading the encoder %s (%d MB), once", repository, size)
         # hf_xet reads the variable. The client has read it already, perhaps when timm imported it.
         os.environ["HF_HUB_DISABLE_TELEMETRY"], constants.HF_HUB_DISABLE_TELEMETRY = "1", True
+        # Its HTTP library overflows on a wait of over 24 days, which some set to mean for ever.
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 3600)
         logging.getLogger("huggingface_hub").setLevel(logging.ERROR)  # It logs every retry.
         try:
             path = hf_hub_download(repository, name, revision=revision, user_agent="md2e_ros")

@@ -36,6 +36,7 @@ def test_a_download_is_pinned_checked_shown_and_reports_nothing(tmp_path):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     environment = {k: v for k, v in os.environ.items() if not k.startswith("HF_")} | {
         "HF_HOME": str(tmp_path),
+        "HF_HUB_ETAG_TIMEOUT": str(10**9),
         "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
         "no_proxy": "127.0.0.1",
     }
