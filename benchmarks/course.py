@@ -55,7 +55,7 @@ def _furnish(scene: Scene, width: float) -> None:
         scene.box(((inner + outer) / 2, 0, 0), (abs(outer - inner), 0.1, 2.5), paint)
     scene.box((door, 0, 2.05), (DOORWAY, 0.1, 0.45), paint)
     for y in (-1.5, 1.2):  # A box on the straight way, and a chair beside it.
-        x, side = door / 2 + scene.between(-0.15, 0.15), scene.rng.choice([-1, 1])
+        x, side = door / 2 + scene.between(-0.15, 0.15), int(scene.rng.choice([-1, 1]))
         with scene.at(x, y, 0, scene.between(0, math.pi)):
             scene.box((0, 0, 0), (BOX, BOX, BOX), scene.material("plain print", 0.3))
         with scene.at(x + side * scene.between(0.45, 0.7), y, 0, scene.between(0, 2 * math.pi)):

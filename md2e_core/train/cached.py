@@ -74,7 +74,7 @@ class CachedBatches(torch.utils.data.Dataset[tuple[Batch, list[str]]]):
         rng, how = np.random.default_rng([seed, number]), self.recipe.augmentation
         order = np.random.default_rng(seed).permutation(len(batches.samples[source]))
         sample, truth, entry = batches.draw(source, rng, [], order[number % len(order)])
-        shape = view_shape(truth, rng.choice(batches.sizes), how, rng)
+        shape = view_shape(truth, int(rng.choice(batches.sizes)), how, rng)
         return batch_of([view_of(truth, entry, shape, batches.stride, how, rng)], [sample.dense])
 
     def index(self) -> None:

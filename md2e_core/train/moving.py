@@ -23,7 +23,7 @@ MIN_FLOOR, MIN_KNOWN = 0.1, 0.65  # Shares of the old picture, and of the new.
 
 
 def can_move(truth: Truth) -> bool:
-    return truth.camera is not None and np.isfinite(truth.depth).mean() >= MIN_DENSITY
+    return truth.camera is not None and float(np.isfinite(truth.depth).mean()) >= MIN_DENSITY
 
 
 def dollied(truth: Truth, zoom: float) -> Truth:

@@ -211,7 +211,13 @@ def street(s: Scene) -> Viewpoints:
                 _place(s, roadside, -side * s.between(2, 90), s.between(0.4, 4), 0)
         for y in np.arange(5, 80, 6.0):
             if s.chance(0.3):
-                _place(s, (things.car,), side * s.rng.choice([half - 1, 1.7]), y, (side > 0) * pi)
+                _place(
+                    s,
+                    (things.car,),
+                    side * float(s.rng.choice([half - 1, 1.7])),
+                    y,
+                    (side > 0) * pi,
+                )
     for y in s.rng.uniform(10, 50, len(s.count(0, 3))):
         s.cable((-half - 9, y, 7), (half + 9, y + s.between(-5, 5), 7), 0.7, 0.04)
     yaw = 0.25 if s.chance(0.6) else 1.3

@@ -124,7 +124,7 @@ def shelf(s: Scene) -> None:
             s.box(
                 (x, 0, z),
                 (0.032, s.between(0.15, 0.24), s.between(0.18, 0.29)),
-                s.rng.choice(covers),
+                int(s.rng.choice(covers)),
             )
 
 
@@ -215,6 +215,11 @@ def building(s: Scene, width: float) -> None:
     )
     s.box((0, 5, 0), (width, 10, height), walls)
     roof = s.material("bricks", 4, (0, 0.08), (0, 0.6), (0.2, 0.6))
-    s.box((0, 5, height), (width + 0.6, 10.6, s.rng.choice([0.3, 3.0])), roof, s.between(0.2, 1))
+    s.box(
+        (0, 5, height),
+        (width + 0.6, 10.6, float(s.rng.choice([0.3, 3.0]))),
+        roof,
+        s.between(0.2, 1),
+    )
     with s.at(width * s.between(-0.3, 0.3), 0):
         door(s)
