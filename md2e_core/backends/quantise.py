@@ -18,8 +18,7 @@ ON_TOKENS = ("encoder.", "decoder.reassemble.")  # Matrix products of (1, tokens
 
 def quantise(graph: Graph, calibration: Tensors, vnni: bool) -> None:
     """Without `vnni`, OpenVINO is slow at INT8 matrix products, and quick at convolutions."""
-    # Without it, x86 also sums pairs of products in 16 bits, which full-range weights overflow.
-    quantiser = _Quantiser(graph, calibration, 127 if vnni else 63)
+    quantiser = _Quantiser(graph, calibration, vnni)
     nodes = iter(graph.take_nodes())
     for node in nodes:
         if vnni and node.name.endswith(".attn.qkv"):
@@ -33,8 +32,8 @@ def quantise(graph: Graph, calibration: Tensors, vnni: bool) -> None:
 
 
 class _Quantiser:
-    def __init__(self, graph: Graph, calibration: Tensors, weight_limit: int) -> None:
-        self.graph, self.calibration, self.weight_limit = graph, calibration, weight_limit
+    def __init__(self, graph: Graph, calibration: Tensors, vnni: bool) -> None:
+        self.graph, self.calibration, self.vnni = graph, calibration, vnni
 
     def layer(self, node: onnx.NodeProto, convolve: bool) -> None:
         """Append the node, quantised. With `convolve`, a matrix product becomes a convolution."""
@@ -125,7 +124,11 @@ class _Quantiser:
         self, kernel: np.ndarray, mean: np.ndarray, shape: tuple[int, ...] | None = None
     ) -> tuple[str, np.ndarray]:
         """As a convolution's `shape` or else a matrix, and what rounding took from each output."""
-        steps = np.abs(kernel).max((1, 2), keepdims=True) / self.weight_limit + 1e-12
+        reach = np.abs(kernel).max((1, 2), keepdims=True)
+        if not self.vnni:  # x86 then adds each two neighbouring inputs' products in 16 bits.
+            pairs = kernel[:, :-1:2] + kernel[:, 1::2]
+            reach = np.maximum(reach, np.abs(pairs).max((1, 2), keepdims=True))
+        steps = reach / 127 + 1e-12
         whole = np.rint(kernel / steps)
         stored = (whole.reshape(shape) if shape else whole[..., 0].T).astype(np.int8)
         zeros = np.zeros(len(steps), np.int8)
