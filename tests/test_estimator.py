@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from md2e_core import Camera, DepthEstimator, InputError
+from md2e_core.data.render import places
 from md2e_core.data.render.frames import rendered_frames
 from md2e_core.evaluation.metrics import depth_errors
 from md2e_core.picture.rectify import rectify
@@ -46,7 +47,8 @@ def test_the_shipped_weights_give_metres_on_a_real_photograph(setting):
 
 
 def test_sky_is_infinite_and_the_ground_is_not(estimator):
-    street = [f.truth for f in rendered_frames(5, 10) if f.height > 1 and "street" in f.scene][0]
+    frames = rendered_frames(5, 20, places=[places.street])
+    street = next(f.truth for f in frames if f.height > 1 and np.isinf(f.truth.depth).mean() > 0.1)
     masked, sky = estimator(street.rgb).masked_depth(), np.isinf(street.depth)
     assert np.isfinite(masked[sky]).mean() < 0.05
     assert np.isposinf(masked[sky]).mean() > 0.8

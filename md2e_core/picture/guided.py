@@ -59,7 +59,8 @@ def enlarge_depth(depth: np.ndarray, guide: Guide) -> np.ndarray:
     growth = np.maximum(cv2.dilate(most, REACH) - most, least - cv2.erode(least, REACH))
     edge = most - least - 2 * growth > JUMP * least
     side = (log - near) / (span + np.float32(1e-6)) - np.float32(0.5)
-    floats, behind = ramps(log) > RAMP, side > 0  # A cell that does not float is its own side.
+    # A cell that only follows its surface's slope does not float, and is its own side.
+    floats, behind = ramps(log) > RAMP + growth / (2 * most), side > 0
     held, farther = (
         resize_map(
             np.where(edge & moves, cv2.exp(end), depth), guide.shape, cv2.INTER_NEAREST_EXACT

@@ -55,7 +55,10 @@ def test_a_malformed_image_is_refused_or_unsheared(encoding, field, change):
         )
 
 
-@given(st.text(max_size=12) | st.sampled_from(["32FC1", "16UC1", "rgb32", "yuv444", "bayer_8"]))
+@given(
+    st.text(max_size=12).map("{}?".format)
+    | st.sampled_from(["", "32FC1", "16UC1", "rgb32", "yuv444", "bayer_8"])
+)
 def test_an_unknown_encoding_is_named(encoding):
     message = image(RAMPS)
     message.encoding = encoding

@@ -160,7 +160,7 @@ def test_a_silent_topic_then_a_lossy_best_effort_camera(start, photo):
             robot.send("image", robot.picture(small))
 
     robot.diagnosed(
-        "from rest are lost: make that publisher reliable, or start it with the profile",
+        "from rest are lost: make that publisher reliable, raise net.core.rmem_max",
         with_gaps,
         reliability="best_effort",
     )

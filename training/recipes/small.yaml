@@ -1,4 +1,4 @@
-# The shipped `small`. docs/training.md says how to make its data and run it.
+# The shipped `small`. Run it in two processes, as docs/training.md shows.
 extends: large.yaml
 data:
   - {path: train, only: [nyu], weight: 28, trim: 8, stretch: [0.88, 1.04], blurred_edges: true, find_ground: [0.95, 1.9], dolly_chance: 0.12, move_chance: 0.17}
@@ -10,7 +10,7 @@ data:
   - {path: train, only: [hypersim, tartanair, iclnuim, infinigen], weight: 2, dolly_chance: 0.2}
   - {path: rendered, weight: 30, zoom: [1, 1.25]}
   - {path: landings, weight: 2, zoom: [1, 1.25]}
-  - {path: labelled/indoor, weight: 8, zoom: [1, 1.6], scale_trust: 0.3}
+  - {path: labelled/indoor, weight: 7, zoom: [1, 1.6], scale_trust: 0.5}
   - {path: labelled/everyday, weight: 4, zoom: [1, 1.3], scale_trust: 0.5}
   - {path: labelled/jetbots, weight: 3, zoom: [1, 1.3]}
 validation:
@@ -21,7 +21,9 @@ preset: small
 start_from: runs/shipped/model  # What shipped.yaml gives.
 cache_features: false
 train_tokens: [391, 192]
-steps: 4200
+steps: 2600
+batch: 2
+checkpoint_every: 100
 learning_rate: 0.0008
 encoder_rate_factor: 0.3
 weight_decay: 0.08
