@@ -39,7 +39,7 @@ demo: .venv/runnable
 	$(BIN)/python -m md2e_ros.demo
 
 test: setup
-	$(PYTEST)
+	OMP_NUM_THREADS=1 $(PYTEST) -p xdist -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .

@@ -51,6 +51,7 @@ setup(
             "mypy",
             "psutil",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "scikit-image",
             "types-PyYAML",

@@ -11,6 +11,9 @@ data:
   - {path: train, only: [hypersim, tartanair, iclnuim, infinigen], weight: 3, cached_views: 136, dolly_chance: 0.2}
   - {path: rendered1, weight: 22, cached_views: 1200, zoom: [1, 1.25]}
   - {path: rendered2, weight: 22, cached_views: 1200, zoom: [1, 1.25]}
+validation:
+  - {path: val, only: [nyu, kitti], every: 3}
+  - {path: val, only: [sunrgbd, middlebury, ddad, near, low, lingbot, eth3d, nuscenes]}
 held_out:
   - {path: train, only: [ebl, rooms, streets]}
   - {path: train, only: [cots], every: 3}

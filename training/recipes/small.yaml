@@ -13,9 +13,6 @@ data:
   - {path: labelled/indoor, weight: 7, zoom: [1, 1.6], scale_trust: 0.5}
   - {path: labelled/everyday, weight: 4, zoom: [1, 1.3], scale_trust: 0.5}
   - {path: labelled/jetbots, weight: 3, zoom: [1, 1.3]}
-validation:
-  - {path: val, only: [nyu, kitti], every: 3}
-  - {path: val, only: [sunrgbd, middlebury, ddad, near, low, lingbot, eth3d, nuscenes]}
 
 preset: small
 start_from: runs/shipped/model  # What shipped.yaml gives.
