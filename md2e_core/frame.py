@@ -19,6 +19,7 @@ from md2e_core.picture.resize import resize_map
 
 DEFAULT_MASKING = Masking()
 FOCAL_CONFLICT = 2.0
+MOSTLY = 0.9
 UNKNOWN_FROM = 0.45  # Under a half, so that a lone unknown cell keeps its size.
 RADIANS_BELOW = math.pi  # A field of view of so few degrees was probably meant in radians.
 
@@ -52,6 +53,17 @@ class DepthFrame:
             f"{estimate:.0f}: {'is it in radians?' if given <= RADIANS_BELOW else advice}"
         )
         return Note("conflict", text), *self.remarks
+
+    def with_doubt_noted(self, masking: Masking) -> DepthFrame:
+        """With a note if nearly all depth will be NaN for want of confidence."""
+        doubted = confidence(self.prediction) < masking.min_confidence
+        if self.problem or doubted.mean() <= MOSTLY:
+            return self
+        text = (
+            "the model doubts nearly all of this picture, so that its depth is masked: "
+            "give the camera's height or another anchor, or lower min_confidence"
+        )
+        return self.noted(Note("doubt", text))
 
     def noted(self, *notes: Note) -> DepthFrame:
         return replace(self, remarks=(*self.remarks, *notes)) if notes else self

@@ -147,6 +147,7 @@ class _Job:
     def _step(self, rgb: np.ndarray, stamp: float, stem: str, tags: dict[int, float]) -> _Result:
         camera = self._camera(rgb.shape[1], rgb.shape[0], tags)
         frame = self.stream.step(rgb, stamp, camera)
+        frame = frame.with_doubt_noted(self.masking)
         return _Result(frame, stem, bool(camera and not camera.is_pinhole), stamp)
 
     def _picture(self, item: Input, rgb: np.ndarray, tags: dict[int, float]) -> Iterator[_Result]:

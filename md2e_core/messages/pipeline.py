@@ -13,6 +13,7 @@ from md2e_core.messages.ranging import Ranges
 from md2e_core.messages.settings import CameraSettings, LensSettings, Settings
 from md2e_core.messages.transforms import Lookup, transform_if_any
 from md2e_core.notes import Note
+from md2e_core.outputs.masking import Masking
 from md2e_core.outputs.scan import Scanner
 from md2e_core.picture.bit_depth import BitDepth
 from md2e_core.scale.evidence import AnchorStatus, StreamSettings
@@ -86,6 +87,7 @@ class CameraPipeline:
         )
         self._last_image = image
         frame = frame.noted(*notes, *(unused_note(*item) for item in missing.items()))
+        frame = frame.with_doubt_noted(settings[Masking])
 
         figures = {
             "backend": stream.estimator.backend,
