@@ -19,7 +19,7 @@ preset: small
 start_from: runs/shipped/model  # What shipped.yaml gives.
 cache_features: false
 train_tokens: [391, 192]
-steps: 2400
+steps: 1900
 batch: 2
 checkpoint_every: 100
 learning_rate: 0.0006
