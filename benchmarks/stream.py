@@ -103,7 +103,7 @@ def turned_cameras(estimator: DepthEstimator, truths: Iterable[Truth]) -> str:
 
 def cost(estimator: DepthEstimator, clip: Clip) -> str:
     rng, rows = np.random.default_rng(0), []
-    steady, anchored = DepthStream(estimator), DepthStream(estimator, camera_height=1.3)
+    steady, anchored = (DepthStream(estimator, network_rate=0, camera_height=h) for h in (0, 1.3))
     for (rgb, truth, camera, _), stamp in clip:
         assert camera is not None
         points = landmarks(truth, camera, rng)[0]

@@ -8,7 +8,7 @@ from md2e_core.scale.evidence import Belief, Step
 # Logs of true over estimated focal length. A far wider lens is a fisheye's, and nearer is the safe
 # side, so its effect levels off. A far longer one is likely another camera's, so its effect fades.
 WIDE, LONG = 1.0, 1.1
-MAX_POWER = 0.8
+MAX_POWER = 0.5  # Training frames teach up to 0.8, which overshoots on new cameras.
 
 
 def focal_length_evidence(step: Step) -> Iterator[Belief]:

@@ -24,7 +24,7 @@ MAX_POINT_DEVIATION, MIN_POINTS = 0.06, 15
 TRAVEL_DEVIATION, SHARED = 0.05, 0.3  # Of scale alone; and the share of points' error in it.
 HOLDS_FOR = 1.0  # Metres of travel after a reading.
 # Rough poses share a bias, so they are heeded only as their mean parts from the network's scale.
-HEEDED_FROM, HEEDED_FULLY, FORGETTING, MAX_OFFSET = 0.12, 0.18, 0.9, 0.5
+HEEDED_FROM, HEEDED_FULLY, FORGETTING, MAX_OFFSET = 0.18, 0.22, 0.95, 0.5
 
 
 class _Key(NamedTuple):
