@@ -63,14 +63,14 @@ class Robot:
             self.publishers[topic] = self.node.create_publisher(type(message), topic, qos)
         self.publishers[topic].publish(message)
 
-    def until(self, done, act=lambda: None, period=0.25):
+    def until(self, done, act=lambda: None, period=0.25, slowing=1):
         deadline = time.monotonic() + PATIENCE
         while not (result := done()):
             assert time.monotonic() < deadline and self.process.poll() is None, (
                 f"{self.statuses}\n{self.log.read_text()}"
             )
             act()
-            pause = time.monotonic() + period
+            pause, period = time.monotonic() + period, period * slowing
             while time.monotonic() < pause and not done():
                 self.executor.spin_once(timeout_sec=min(period, 0.02))
         return result
@@ -97,7 +97,8 @@ class Robot:
                 self.send(name, other)
             self.send(topic, message, qos)
 
-        second = max(self.until(lambda: sent.intersection(*self.heard.values()), act))
+        # Ever slower, or on busy cores two cameras may each drop what the other takes.
+        second = max(self.until(lambda: sent.intersection(*self.heard.values()), act, slowing=1.1))
         return {topic: heard[second] for topic, heard in self.heard.items()}
 
     def diagnosed(self, text="", act=lambda: None, camera="camera", **values):

@@ -56,11 +56,17 @@ def enlarge_depth(depth: np.ndarray, guide: Guide) -> np.ndarray:
     span = far - near
     # Inverse depth is linear on a plane, and goes on growing with the window. At an edge it stops.
     most, least = cv2.exp(-near), cv2.exp(-far)
-    growth = np.maximum(cv2.dilate(most, REACH) - most, least - cv2.erode(least, REACH))
+    wider = cv2.dilate(most, REACH), cv2.erode(least, REACH)
+    growth = np.maximum(wider[0] - most, least - wider[1])
+    # An edge's blur has died out by then, and a slope has not.
+    onward = np.maximum(
+        cv2.dilate(wider[0], REACH) - wider[0], wider[1] - cv2.erode(wider[1], REACH)
+    )
     edge = most - least - 2 * growth > JUMP * least
     side = (log - near) / (span + np.float32(1e-6)) - np.float32(0.5)
     # A cell that only follows its surface's slope does not float, and is its own side.
-    floats, behind = ramps(log) > RAMP + growth / (2 * most), side > 0
+    slope = np.minimum(growth, onward) / (2 * most)
+    floats, behind = ramps(log) > RAMP + slope, side > 0
     held, farther = (
         resize_map(
             np.where(edge & moves, cv2.exp(end), depth), guide.shape, cv2.INTER_NEAREST_EXACT

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,8 @@ from robot import Robot
 
 from md2e_ros.settings import FIELDS
 
-pytest.importorskip("launch_ros")
+# Not imported, as that would stop every later logger from reaching caplog.
+pytestmark = pytest.mark.skipif(not find_spec("launch_ros"), reason="no launch_ros")
 ROOT = Path(__file__).parents[2]
 # What `ros2 launch` does, without ros2cli.
 LAUNCH = """
