@@ -320,7 +320,7 @@ def test_tf2_turns_a_camera_upright_and_moves_a_late_cloud(start, photo, frame):
     from geometry_msgs.msg import Quaternion, TransformStamped
 
     robot = start("anchor.points:=true").listen("depth/image")
-    mount = TransformStamped(header=Header(frame_id="base_footprint"), child_frame_id="optical")
+    mount = TransformStamped(header=Header(frame_id="base_link"), child_frame_id="optical")
     mount.transform.rotation = Quaternion(x=0.5, y=0.5, z=0.5, w=0.5)  # Upside down.
     static, moving = (
         tf2_ros.StaticTransformBroadcaster(robot.node),
@@ -335,7 +335,7 @@ def test_tf2_turns_a_camera_upright_and_moves_a_late_cloud(start, photo, frame):
         earlier = Time(sec=second - 1, nanosec=600_000_000)
         for stamp, x in ((earlier, 0.0), (Time(sec=second, nanosec=7), 0.4)):
             pose = TransformStamped(header=Header(stamp=stamp, frame_id="odom"))
-            pose.child_frame_id, pose.transform.translation.x = "base_footprint", x
+            pose.child_frame_id, pose.transform.translation.x = "base_link", x
             moving.sendTransform(pose)
         cloud = cloud_fields(points.astype(np.float32), True)
         robot.send(
@@ -345,7 +345,7 @@ def test_tf2_turns_a_camera_upright_and_moves_a_late_cloud(start, photo, frame):
         robot.pause(0.2)
         return depth_of(robot.show(encode(photo[::-1, ::-1]), second=second))[::-1, ::-1]
 
-    robot.diagnosed("running", shown, rotation="180")
+    robot.diagnosed("", shown, rotation="180", **{"anchor.anchor_points.state": "active"})
     assert np.nanmedian(shown() / frame.depth) == pytest.approx(1.3, abs=0.02)
 
 
