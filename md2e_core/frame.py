@@ -12,7 +12,14 @@ import numpy as np
 from md2e_core.backends.protocol import Prediction
 from md2e_core.camera import Camera
 from md2e_core.notes import Note
-from md2e_core.outputs.masking import NINE_IN_TEN, Masking, confidence, expected_error, overlay
+from md2e_core.outputs.masking import (
+    NINE_IN_TEN,
+    Masking,
+    confidence,
+    doubted,
+    expected_error,
+    overlay,
+)
 from md2e_core.picture.guided import Guide, enlarge_depth
 from md2e_core.picture.mounted import Mounted, mounted
 from md2e_core.picture.resize import resize_map
@@ -56,8 +63,7 @@ class DepthFrame:
 
     def with_doubt_noted(self, masking: Masking) -> DepthFrame:
         """With a note if nearly all depth will be NaN for want of confidence."""
-        doubted = confidence(self.prediction) < masking.min_confidence
-        if self.problem or doubted.mean() <= MOSTLY:
+        if self.problem or doubted(self.prediction, masking).mean() <= MOSTLY:
             return self
         text = (
             "the model doubts nearly all of this picture, so that its depth is masked: "

@@ -46,6 +46,10 @@ def confidence(prediction: Prediction) -> np.ndarray:
     return np.asarray(1 - np.exp(-math.log(1.25) / expected_error(prediction)))
 
 
+def doubted(prediction: Prediction, masking: Masking) -> np.ndarray:
+    return confidence(prediction) < masking.min_confidence
+
+
 def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """Boolean (h, w): part way along a steep ramp. A thin obstacle is a ridge, and stays."""
     ramp = ramps(np.log(depth))
@@ -54,7 +58,7 @@ def flying(depth: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 def overlay(prediction: Prediction, masking: Masking) -> np.ndarray:
     """See `DepthFrame.marks`."""
-    unknown = (confidence(prediction) < masking.min_confidence) | (prediction.sky > MAYBE_SKY)
+    unknown = doubted(prediction, masking) | (prediction.sky > MAYBE_SKY)
     unknown |= prediction.error >= UNKNOWN
     if masking.mask_flying_pixels:
         unknown |= flying(prediction.depth, prediction.edges)

@@ -9,7 +9,7 @@ from md2e_core.backends.protocol import UNKNOWN
 from md2e_core.frame import DEFAULT_MASKING, DepthFrame
 from md2e_core.outputs.floor import heights, in_a_drop, on_floor
 from md2e_core.outputs.marks import Marks
-from md2e_core.outputs.masking import Masking, confidence
+from md2e_core.outputs.masking import Masking, doubted
 from md2e_core.system.strict import Strict
 
 BEARINGS = 360
@@ -77,7 +77,7 @@ class Scanner:
         prediction, view, seen = frame.prediction, frame.mounted(), frame.seen_cells()
         depth, flags = prediction.depth, frame.marks(masking)
         trusted, sky = seen & (flags == 0), seen & np.isinf(flags)
-        doubted = seen & ~sky & (confidence(prediction) < masking.min_confidence)
+        unsure = seen & ~sky & doubted(prediction, masking)
         drop = in_a_drop(frame)
         in_the_way = ~(on_floor(frame) | drop) & (heights(frame) < settings.robot_height)
 
@@ -93,7 +93,7 @@ class Scanner:
         through &= view.origin[2] + far * view.z < settings.robot_height
         known = np.isfinite(ranges)
         known[_polar(view.points(through, far))[0]] = True
-        hidden = _nearest(view.points(doubted & in_the_way, depth), SUPPORT)
+        hidden = _nearest(view.points(unsure & in_the_way, depth), SUPPORT)
         if frame.carried:
             new = seen & (prediction.error >= UNKNOWN)
             hidden = np.minimum(hidden, _nearest(view.points(new, NEWCOMER / view.level), SUPPORT))

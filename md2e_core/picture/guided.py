@@ -49,6 +49,12 @@ def ramps(log_depth: np.ndarray) -> np.ndarray:
     return ramp
 
 
+def _widened(most: np.ndarray, least: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How far either extreme grows over a wider window, and the two new extremes."""
+    more, less = cv2.dilate(most, REACH), cv2.erode(least, REACH)
+    return np.maximum(more - most, least - less), more, less
+
+
 def enlarge_depth(depth: np.ndarray, guide: Guide) -> np.ndarray:
     """Bilinear on surfaces. At an edge each pixel takes one side's depth, so none floats."""
     log = cv2.log(depth)
@@ -56,12 +62,8 @@ def enlarge_depth(depth: np.ndarray, guide: Guide) -> np.ndarray:
     span = far - near
     # Inverse depth is linear on a plane, and goes on growing with the window. At an edge it stops.
     most, least = cv2.exp(-near), cv2.exp(-far)
-    wider = cv2.dilate(most, REACH), cv2.erode(least, REACH)
-    growth = np.maximum(wider[0] - most, least - wider[1])
-    # An edge's blur has died out by then, and a slope has not.
-    onward = np.maximum(
-        cv2.dilate(wider[0], REACH) - wider[0], wider[1] - cv2.erode(wider[1], REACH)
-    )
+    growth, *wider = _widened(most, least)
+    onward = _widened(*wider)[0]  # An edge's blur has died out by then, and a slope has not.
     edge = most - least - 2 * growth > JUMP * least
     side = (log - near) / (span + np.float32(1e-6)) - np.float32(0.5)
     # A cell that only follows its surface's slope does not float, and is its own side.
