@@ -42,7 +42,8 @@ def test_the_shipped_weights_give_metres_on_a_real_photograph(setting):
     rgb, truth, _ = motorcycle()
     depth = DepthEstimator(setting=setting)(rgb[:, 37:704]).depth
     errors = depth_errors(depth, truth[:, 37:704], "middlebury")
-    assert errors["abs_rel"] < 0.25 and errors["abs_rel_aligned"] < 0.15
+    assert 1 / 1.6 < errors["scale"] < 1.6 and errors["abs_rel_aligned"] < 0.15
+    assert errors["abs_rel"] < 0.25
 
 
 def test_sky_is_infinite_and_the_ground_is_not(estimator):

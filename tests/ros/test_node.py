@@ -345,7 +345,7 @@ def test_tf2_turns_a_camera_upright_and_moves_a_late_cloud(start, photo, frame):
         robot.pause(0.2)
         return depth_of(robot.show(encode(photo[::-1, ::-1]), second=second))[::-1, ::-1]
 
-    robot.diagnosed("", shown, rotation="180", **{"anchor.anchor_points.state": "active"})
+    robot.diagnosed("running", shown, rotation="180", **{"anchor.anchor_points.state": "active"})
     assert np.nanmedian(shown() / frame.depth) == pytest.approx(1.3, abs=0.02)
 
 
